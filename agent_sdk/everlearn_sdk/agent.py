@@ -1,0 +1,168 @@
+"""The class that an agent extends, and the values that it is handed."""
+
+import enum
+import io
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Final, NamedTuple, SupportsFloat
+
+from gymnasium import Space
+
+from everlearn_sdk import snapshots
+
+
+class _Stop(enum.Enum):
+    STOP = "STOP"
+
+
+STOP: Final = _Stop.STOP
+"""Returned by `act` to truncate the episode."""
+
+SUMMED_FIGURES: Final = frozenset({"tokens", "queries"})
+
+
+class TemporaryError(Exception):
+    """Something that the agent depends on is down. The segment is played again after a wait, and nothing fails."""
+
+
+class SpacePair(NamedTuple):
+    """What a task shows and what it takes."""
+
+    observation_space: Space[Any]
+    action_space: Space[Any]
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What an agent knows at birth."""
+
+    seed: int
+    observation_space: Space[Any]
+    """Of the first phase, as is `action_space`."""
+    action_space: Space[Any]
+    spaces: tuple[SpacePair, ...] = ()
+    """Every distinct pair in the study, the first phase's first."""
+    envs: int = 1
+    """How many lanes the agent learns from at once."""
+
+    def __post_init__(self) -> None:
+        if not self.spaces:
+            object.__setattr__(self, "spaces", (SpacePair(self.observation_space, self.action_space),))
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """What an agent knows about the episode that it is in."""
+
+    observation_space: Space[Any]
+    action_space: Space[Any]
+    task: str | None = None
+    """The task's name, or None if the study hides it."""
+    learning: bool = True
+    """Whether `learn` will be called."""
+    explore: bool = True
+    """False in a probe, where the agent should do its best."""
+    seed: int = 0
+    """For the agent's own randomness. It tells nothing of the world's seed."""
+    instructions: str = ""
+    lane: int = 0
+    """Which of the agent's `envs` this is."""
+
+
+@dataclass(slots=True)
+class Transition:
+    """One step. Bootstrap from `next_observation` unless `terminated`: `truncated` only means that time ran out."""
+
+    observation: Any
+    action: Any
+    reward: float
+    next_observation: Any
+    terminated: bool
+    truncated: bool
+    info: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Agent:
+    """An agent. Only `act` is required."""
+
+    shares_process: ClassVar[bool] = False
+    """Promise that instances share nothing, global random generators included, so that one process can hold many."""
+    learns_in_act: ClassVar[bool] = False
+    """Set if `act` changes the agent's memory. It is then restored before each episode in which it must not learn."""
+    deterministic: ClassVar[bool] = True
+    """Clear if the same seeds can give other actions."""
+    version: ClassVar[str] = ""
+    """Change it to have results computed again when something other than the agent's source has changed."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.episode = Episode(spec.observation_space, spec.action_space)
+        self.info: Mapping[str, Any] = {}
+        self.episodes: Sequence[Episode] = [self.episode]
+        self.infos: Sequence[Mapping[str, Any]] = [self.info]
+
+    def act(self, observation: Any) -> Any:
+        """Return an action, or `STOP`."""
+        raise NotImplementedError(f"{type(self).__name__} must define act(self, observation)")
+
+    def learn(self, transition: Transition) -> None:
+        """Learn from one step. Never called in a probe or a frozen twin."""
+
+    def act_batch(self, observations: Sequence[Any]) -> Sequence[Any]:
+        """Return an action for each lane. `self.episodes` and `self.infos` line up with `observations`."""
+        actions = []
+        for self.episode, self.info, observation in zip(self.episodes, self.infos, observations, strict=False):
+            actions.append(self.act(observation))
+        return actions
+
+    def learn_batch(self, transitions: Sequence[Transition]) -> None:
+        """Learn from one step of each lane. `self.episodes` lines up with `transitions`."""
+        for self.episode, self.info, transition in zip(self.episodes, self.infos, transitions, strict=False):
+            self.learn(transition)
+
+    def begin_episode(self) -> None:
+        """Called in every role, once `self.episode` is set."""
+
+    def end_episode(self, observation: Any, terminated: bool, truncated: bool) -> None:
+        """Called in every role, after the last step was learned from."""
+
+    def consolidate(self) -> None:
+        """A learning stage, at the end of each phase and every `consolidate_every` steps."""
+
+    def open(self) -> None:
+        """Make clients and connections. Runs after birth and after each restore; what it assigns is never saved."""
+
+    def close(self) -> None:
+        """Let go of what `open` made. Runs before each restore and when the instance is released."""
+
+    def snapshot(self) -> bytes:
+        """Return the pickled instance, the global random generators and `state_dir`.
+
+        An override replaces the pickle only: the platform still saves the generators and the folder.
+        """
+        file = io.BytesIO()
+        snapshots.write(self, file)
+        return file.getvalue()
+
+    def restore(self, data: bytes) -> None:
+        """Become the agent whose `snapshot` returned `data`."""
+        snapshots.read(self, io.BytesIO(data))
+
+    def report(self, **figures: SupportsFloat) -> None:
+        """Store figures with the episode. `tokens` and `queries` add up; of any other, the last value is kept."""
+        kept = vars(self).setdefault("_everlearn_figures", {})
+        for name, value in figures.items():
+            kept[name] = float(value) + (kept.get(name, 0.0) if name in SUMMED_FIGURES else 0.0)
+
+    @property
+    def state_dir(self) -> Path:
+        """A private folder for memory kept in files. It is part of every snapshot."""
+        folder: Path | None = vars(self).get("_everlearn_folder")
+        if folder is None:
+            folder = vars(self)["_everlearn_folder"] = Path(tempfile.mkdtemp(prefix="everlearn-state-")).resolve()
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder

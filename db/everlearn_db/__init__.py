@@ -1,0 +1,1 @@
+"""The store: tables, migrations, and the one class that reads and writes them."""

@@ -1,0 +1,82 @@
+"""What metrics are computed from: a study's design, and the tables of one lifetime."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+ChangeKind = Literal["abrupt", "gradual", "periodic"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The study's `metrics:` block."""
+
+    window: int
+    tolerance: float
+    threshold: float
+    learned: float
+
+
+@dataclass(frozen=True)
+class TaskDesign:
+    scored: bool
+    """False for `score: none`."""
+    random_score: float
+    """A seeded random policy's mean score on the task as declared; 0 with `Json` or text actions."""
+
+
+@dataclass(frozen=True)
+class PhaseDesign:
+    task: str
+    schedule: Mapping[str, ChangeKind]
+    """The kind of each scheduled change, by its name."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """What is the same for every lifetime of a study."""
+
+    tasks: Mapping[str, TaskDesign]
+    phases: tuple[PhaseDesign, ...]
+    """Phase `k` is `phases[k - 1]`."""
+    controls: frozenset[str]
+    """Of `frozen`, `fresh` and `baseline`."""
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Lifetime:
+    """One finished lifetime.
+
+    `episodes` has a row for each episode, in order within each run of episodes:
+
+    - `branch`, `role`: `main`/`learn`, `main`/`probe`, `frozen`/`frozen`, `fresh`/`fresh`, `fresh`/`probe` or
+      `baseline`/`frozen`.
+    - `phase`: from 1. A probe has the phase that it follows, or 0 at birth. A fresh control and its probe have the
+      phase that it repeats.
+    - `midway`: true for a probe taken inside a phase (`every_steps`), which is no part of `R`.
+    - `task`, and `episode`, the index in the phase or the probe.
+    - `stretch`: 0 until the phase's first change, then one more each time that changes take effect. A frozen twin
+      has the stretch that it stands in for.
+    - `start_step`, `end_step`: the steps taken in the phase, over all lanes, when the episode began and ended. A
+      frozen twin counts on from the change. With one lane they differ by `steps`, the episode's own length.
+    - `lifetime_step`: `start_step` plus the lifetime's steps in earlier phases. For a probe, the lifetime's steps
+      when it was taken.
+    - `ending`: `terminated`, `truncated`, `stopped` (by the agent) or `cut` (at a segment's end, with several lanes).
+      A cut episode spends steps and has no score.
+    - `return`, `score`. The score is NaN in a cut episode, in a task with `score: none`, and where the world did not
+      give the `info` key that the task is scored by.
+
+    `stretches` has a row for each stretch of the main branch:
+
+    - `phase`, `stretch`, `start_step`.
+    - `changes`: the names of the changes that took effect at its start, as a tuple. Several can do so at once, and a
+      change that the phase ended before appears in no row. A change at step 0 leaves stretch 0 without a row.
+    - `random_score`: as in `TaskDesign`, with the changes in force.
+    """
+
+    design: Design
+    episodes: pd.DataFrame
+    stretches: pd.DataFrame

@@ -1,0 +1,67 @@
+"""One revision of a study as it was read from the store: all that a scorecard or a report is made from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import pandas as pd
+
+from everlearn.metrics.tables import Design
+
+
+@dataclass(frozen=True)
+class AgentRecord:
+    source: str
+    """As the study gives it, such as `builtin dqn` or `class my_agent.py:MyAgent`."""
+    version: str
+    params: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class TaskRecord:
+    world: str
+    version: str
+    scoring: str
+    """How returns become scores, in words."""
+
+
+@dataclass(frozen=True)
+class LifetimeRecord:
+    agent: str
+    repeat: int
+    """From 0."""
+    seed: int
+    """The agent's seed at birth."""
+    status: Literal["finished", "failed", "interrupted", "running"]
+    fault: Literal["agent", "world", "platform"] | None = None
+    """Whose fault it is that the lifetime is not finished, if anyone's."""
+    cause: str | None = None
+    log: str | None = None
+    """The last lines that the agent logged before it failed."""
+    retries: int = 0
+    """How many of its failures were played again by `--retry-failed`."""
+
+
+@dataclass(frozen=True)
+class StudyRecord:
+    name: str
+    revision: int
+    created_at: datetime
+    digest: str
+    seed: int
+    repeats: int
+    source: str
+    """The study file's text."""
+    versions: Mapping[str, str]
+    """Of Python, the platform and the libraries that played the segments."""
+    design: Design
+    agents: Mapping[str, AgentRecord]
+    """In the study file's order."""
+    tasks: Mapping[str, TaskRecord]
+    lifetimes: tuple[LifetimeRecord, ...]
+    """Every planned lifetime."""
+    episodes: pd.DataFrame
+    """As in `Lifetime`, with `agent` and `repeat`. Unfinished lifetimes have the rows that they committed."""
+    stretches: pd.DataFrame
+    """As in `Lifetime`, with `agent` and `repeat`."""
