@@ -1,1 +1,8 @@
-"""."""
+"""Reference agents, written on the SDK like anyone's. A study names one with `builtin:`."""
+
+BUILTINS: dict[str, str] = {
+    "random": "everlearn.agents.random_agent:RandomAgent",
+    "tabular": "everlearn.agents.tabular:TabularAgent",
+    "qlearning": "everlearn.agents.tabular:TabularAgent",
+    "dqn": "everlearn.agents.dqn:DQNAgent",
+}
