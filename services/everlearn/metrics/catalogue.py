@@ -1,0 +1,92 @@
+"""Every metric, in the order in which results give them, and their values in one lifetime."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from everlearn.metrics import long_term, short_term
+from everlearn.metrics.history import KINDS, Change, History
+from everlearn.metrics.metric import Metric
+from everlearn.metrics.tables import ChangeKind, Design
+from everlearn.metrics.values import Value, attempt, average
+
+OF_CHANGES: tuple[Metric[Change], ...] = (
+    short_term.recovered,
+    short_term.adaptation_steps,
+    short_term.performance_drop,
+    short_term.adaptation_stability,
+    short_term.adaptation_gain,
+    short_term.drift_loss,
+)
+OF_PHASES: tuple[Metric[History], ...] = (short_term.switch_steps, short_term.baseline_gain)
+SHORT_TERM: tuple[Metric[Any], ...] = (*OF_CHANGES, *OF_PHASES)
+LONG_TERM: tuple[Metric[History], ...] = (
+    long_term.final_score,
+    long_term.forgetting,
+    long_term.backward_transfer,
+    long_term.retained_score,
+    long_term.retention,
+    long_term.forward_transfer,
+    long_term.generalization_gain,
+    long_term.learning_transfer,
+    long_term.accumulation_cost,
+    long_term.plasticity,
+    long_term.plasticity_stability,
+)
+METRICS: Mapping[str, Metric[Any]] = {metric.key: metric for metric in (*SHORT_TERM, *LONG_TERM)}
+
+
+@dataclass(frozen=True)
+class Measures:
+    """All values of one lifetime."""
+
+    metrics: Mapping[str, Value]
+    by_kind: Mapping[tuple[ChangeKind, str], Value]
+    """By kind of change and key."""
+    by_change: Mapping[tuple[int, str, str], Value]
+    """By phase, name of the change and key. Changes that took effect together have the same values."""
+    probes: Mapping[tuple[int, str], Value]
+    """`R`, by phase and task."""
+    transfer: Mapping[tuple[int, str], Value]
+
+
+def scheduled_kinds(design: Design) -> list[ChangeKind]:
+    return [kind for kind in KINDS if any(kind in phase.schedule.values() for phase in design.phases)]
+
+
+def scored_tasks(design: Design) -> list[str]:
+    return [name for name, task in design.tasks.items() if task.scored]
+
+
+def measure(history: History) -> Measures:
+    metrics, by_kind, by_change = {}, {}, {}
+    for metric in OF_CHANGES:
+        values = [(change, _of_change(metric, change)) for change in history.changes]
+        metrics[metric.key] = _over_changes(values, metric.kinds)
+        for kind in scheduled_kinds(history.design):
+            by_kind[kind, metric.key] = _over_changes(values, (kind,))
+        for change, value in values:
+            by_change.update({(change.phase, name, metric.key): value for name in change.names})
+    metrics.update({metric.key: metric(history) for metric in (*OF_PHASES, *LONG_TERM)})
+    cells = [(phase, task) for phase in range(history.last_phase + 1) for task in scored_tasks(history.design)]
+    return Measures(
+        metrics=metrics,
+        by_kind=by_kind,
+        by_change=by_change,
+        probes={(phase, task): attempt(history.probe, phase, task) for phase, task in cells},
+        transfer={(phase, task): attempt(long_term.transfer, history, phase, task) for phase, task in cells if phase},
+    )
+
+
+def _of_change(metric: Metric[Change], change: Change) -> Value:
+    if change.kind not in metric.kinds:
+        return Value(None, f"only for {' and '.join(metric.kinds)} changes")
+    return metric(change)
+
+
+def _over_changes(values: list[tuple[Change, Value]], kinds: tuple[ChangeKind, ...]) -> Value:
+    of_kind = [(change, value) for change, value in values if change.kind in kinds]
+    # Changes to a task without a score do not make the average partial. They only say why there is none.
+    scored = [(change, value) for change, value in of_kind if change.phase in change.history.scored_phases]
+    if_none = f"no change is {' or '.join(kinds)}" if values else "no change is scheduled"
+    return average([value for _, value in scored or of_kind], if_none=if_none)

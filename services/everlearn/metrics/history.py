@@ -1,0 +1,207 @@
+"""One lifetime's tables, indexed by what metrics ask for: phases, probes, controls and changes."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from everlearn.metrics.stretch import Stretch, require_scores
+from everlearn.metrics.tables import ChangeKind, Lifetime, Settings
+from everlearn.metrics.values import NOT_LEARNED, Missing, Undefined, Value, attempt, just_under, mean
+
+Branch = Literal["main", "frozen", "fresh", "baseline"]
+KINDS: tuple[ChangeKind, ...] = ("abrupt", "gradual", "periodic")
+
+_ROLES: dict[Branch, str] = {"main": "learn", "frozen": "frozen", "fresh": "fresh", "baseline": "frozen"}
+_NO_ROWS = np.empty(0, dtype=np.intp)
+
+
+@dataclass(frozen=True)
+class _Start:
+    """How a stretch of the main branch began."""
+
+    step: float
+    changes: tuple[str, ...]
+    random_score: float
+
+
+class History:
+    def __init__(self, lifetime: Lifetime) -> None:
+        self.design = lifetime.design
+        self.settings = lifetime.design.settings
+        self.last_phase = len(lifetime.design.phases)
+        episodes = lifetime.episodes
+        runs = episodes.groupby(["branch", "role", "phase", "task", "midway"], sort=False, observed=True)
+        self._rows: dict[Any, Any] = runs.indices
+        self._cut = (episodes["ending"] == "cut").to_numpy(dtype=bool)
+        self._columns = {
+            name: episodes[name].to_numpy(dtype=np.float64, na_value=np.nan)
+            for name in ("score", "steps", "stretch", "start_step", "end_step", "lifetime_step")
+        }
+        self._starts: dict[int, dict[int, _Start]] = {phase: {} for phase in range(1, self.last_phase + 1)}
+        for row in lifetime.stretches.sort_values("stretch").to_dict("records"):
+            random_score = math.nan if row["random_score"] is None else float(row["random_score"])
+            start = _Start(float(row["start_step"]), tuple(row["changes"]), random_score)
+            self._starts[int(row["phase"])][int(row["stretch"])] = start
+
+    def task(self, phase: int) -> str:
+        return self.design.phases[phase - 1].task
+
+    @cached_property
+    def scored_phases(self) -> list[int]:
+        return [phase for phase in self._starts if self.design.tasks[self.task(phase)].scored]
+
+    @cached_property
+    def first(self) -> dict[str, int]:
+        """The first phase of each scored task that is trained."""
+        first: dict[str, int] = {}
+        for phase in self.scored_phases:
+            first.setdefault(self.task(phase), phase)
+        return first
+
+    @cached_property
+    def last(self) -> dict[str, int]:
+        """The last phase of each scored task that is trained."""
+        return {self.task(phase): phase for phase in self.scored_phases}
+
+    def phase(self, phase: int, branch: Branch = "main") -> Stretch:
+        """A whole phase as the lifetime or a control played it."""
+        return self._gather(phase, self._played(phase, branch), 0.0)
+
+    def stretch(self, phase: int, stretch: int, branch: Branch = "main") -> Stretch:
+        """The part of a phase between two changes."""
+        rows = self._played(phase, branch)
+        rows = rows[self._columns["stretch"][rows] == stretch]
+        return self._gather(phase, rows, float(self._columns["start_step"][rows].min()) if len(rows) else 0.0)
+
+    def stretches_played(self, phase: int, branch: Branch = "main") -> set[int]:
+        return {int(stretch) for stretch in np.unique(self._columns["stretch"][self._played(phase, branch)])}
+
+    def probe(self, phase: int, task: str, branch: Branch = "main") -> float:
+        """`R[phase, task]`: the plain mean of the probe's episodes."""
+        self._require_control(branch)
+        rows = self._rows.get((branch, "probe", phase, task, False))
+        if rows is not None:
+            return self._probe_mean(rows, task)
+        if not any(role == "probe" for _, role, *_ in self._rows):
+            raise Missing("probes are off")
+        if branch != "main":
+            raise Missing(f"the {branch} control was not probed")
+        raise Missing(f"no probe was taken after phase {phase}" if phase else "no probe was taken at birth")
+
+    def midway_probes(self, phase: int, task: str) -> list[tuple[float, Value]]:
+        """The probes inside a phase, in order: the share of the phase that had passed, and the mean score."""
+        rows, learning = self._rows.get(("main", "probe", phase, task, True)), self._played(phase, "main")
+        if rows is None or not len(learning):
+            return []
+        steps = self._columns["lifetime_step"]
+        start, length = steps[learning].min(), max(self.phase(phase).length, 1.0)
+        return [
+            (float((step - start) / length), attempt(self._probe_mean, rows[steps[rows] == step], task))
+            for step in np.unique(steps[rows])
+        ]
+
+    def is_learned(self, score: float, random_score: float) -> bool:
+        if not math.isfinite(random_score):
+            raise Missing("the random policy has no score")
+        return score >= just_under(random_score + self.settings.learned)
+
+    @cached_property
+    def changes(self) -> list["Change"]:
+        """Every scheduled change. Those that took effect at the same step are one."""
+        return [change for phase in self._starts for change in self._changes_in(phase)]
+
+    def _changes_in(self, phase: int) -> Iterator["Change"]:
+        schedule, starts = self.design.phases[phase - 1].schedule, self._starts[phase]
+        for stretch, start in starts.items():
+            if start.changes:
+                # The world stands still afterwards only if all of them are abrupt.
+                kind = max((schedule[name] for name in start.changes), key=KINDS.index)
+                random_score = starts[stretch - 1].random_score if stretch - 1 in starts else math.nan
+                yield Change(self, phase, start.changes, kind, stretch, start.step, random_score)
+        taken = {name for start in starts.values() for name in start.changes}
+        yield from (Change(self, phase, (name,), kind) for name, kind in schedule.items() if name not in taken)
+
+    def _require_control(self, branch: Branch) -> None:
+        if branch != "main" and branch not in self.design.controls:
+            raise Undefined(f"the {branch} control is off")
+
+    def _played(self, phase: int, branch: Branch) -> NDArray[np.intp]:
+        self._require_control(branch)
+        if branch == "fresh" and phase == 1:
+            branch = "main"  # With no past yet, the lifetime is its own fresh control.
+        rows: NDArray[np.intp] = self._rows.get((branch, _ROLES[branch], phase, self.task(phase), False), _NO_ROWS)
+        return rows
+
+    def _gather(self, phase: int, rows: NDArray[np.intp], start: float) -> Stretch:
+        whole = rows[~self._cut[rows]]
+        return Stretch(
+            task=self.task(phase),
+            start=start,
+            end=float(self._columns["end_step"][rows].max(initial=start)),
+            scores=self._columns["score"][whole],
+            weights=np.maximum(self._columns["steps"][whole], 1.0),
+            start_steps=self._columns["start_step"][whole],
+            end_steps=self._columns["end_step"][whole],
+        )
+
+    def _probe_mean(self, rows: NDArray[np.intp], task: str) -> float:
+        return mean(require_scores(self._columns["score"][rows[~self._cut[rows]]], task))
+
+
+@dataclass(frozen=True)
+class Change:
+    """A scheduled change as one lifetime met it."""
+
+    history: History
+    phase: int
+    names: tuple[str, ...]
+    kind: ChangeKind
+    stretch: int | None = None
+    """The stretch that it began, or None if the phase ended first."""
+    step: float | None = None
+    """When it took effect, from the phase's start."""
+    random_score: float = math.nan
+    """In the world as it was before."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.history.settings
+
+    @property
+    def span(self) -> Stretch:
+        """The learner's episodes up to the next change or the phase's end."""
+        return self._sides[1]
+
+    def twin(self) -> Stretch:
+        """The frozen twin's episodes in place of the span."""
+        return self.history.stretch(self.phase, self._measurable_stretch, "frozen")
+
+    def before(self) -> float:
+        """`B`: the mean score of the last quarter of the stretch before the change."""
+        return self._sides[0].last_quarter(self.settings.window).mean()
+
+    def require_learned(self) -> None:
+        if not self.history.is_learned(self.before(), self.random_score):
+            raise Undefined(NOT_LEARNED)
+
+    @property
+    def _measurable_stretch(self) -> int:
+        if self.phase not in self.history.scored_phases:
+            raise Undefined("the task that changes is not scored")
+        if self.stretch is None:
+            raise Undefined("the phase ended before the change")
+        return self.stretch
+
+    @cached_property
+    def _sides(self) -> tuple[Stretch, Stretch]:
+        stretch, window = self._measurable_stretch, self.settings.window
+        sides = self.history.stretch(self.phase, stretch - 1), self.history.stretch(self.phase, stretch)
+        for side, name in zip(sides, ("before", "after"), strict=True):
+            if len(side) < window:
+                raise Undefined(f"fewer than {window} episodes {name} the change")
+        return sides

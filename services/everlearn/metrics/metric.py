@@ -1,0 +1,45 @@
+"""What a metric is: one function, with the little that a reader of its values needs to know."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from everlearn.metrics.history import KINDS
+from everlearn.metrics.tables import ChangeKind
+from everlearn.metrics.values import Value, attempt
+
+Direction = Literal["higher", "lower"]
+Unit = Literal["score", "steps", "share", "ratio"]
+Subject = TypeVar("Subject")
+
+
+@dataclass(frozen=True)
+class Metric(Generic[Subject]):
+    """A metric of a `History`, or of each `Change` in it."""
+
+    compute: Callable[[Subject], float | Value]
+    question: str
+    """What it answers, for a newcomer."""
+    better: Direction
+    unit: Unit
+    kinds: tuple[ChangeKind, ...]
+    """For a metric of changes, those that it applies to."""
+
+    @property
+    def key(self) -> str:
+        return self.compute.__name__
+
+    @property
+    def formula(self) -> str:
+        return " ".join((inspect.getdoc(self.compute) or "").split("\n\n")[0].split())
+
+    def __call__(self, subject: Subject) -> Value:
+        return attempt(self.compute, subject)
+
+
+def metric(
+    question: str, *, better: Direction, unit: Unit = "score", kinds: tuple[ChangeKind, ...] = KINDS
+) -> Callable[[Callable[[Subject], float | Value]], Metric[Subject]]:
+    """Makes a metric of a function. Its name is the key, and its docstring's first paragraph is the formula."""
+    return lambda compute: Metric(compute, question, better, unit, kinds)
