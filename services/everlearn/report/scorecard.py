@@ -1,0 +1,179 @@
+"""The results as a terminal shows them. All text goes through `Text`, so no name is ever read as markup."""
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from everlearn.metrics.catalogue import METRICS
+from everlearn.metrics.metric import Unit
+from everlearn.metrics.summaries import Summary
+from everlearn.metrics.values import NOT_LEARNED
+from everlearn.report import wording
+from everlearn.report.record import LifetimeRecord
+from everlearn.report.results import Results
+from everlearn.report.wording import plain
+
+_ARROWS = {"higher": "↑", "lower": "↓"}
+_KEY_WIDTH = max(map(len, METRICS)) + 2
+_NAME_WIDTH = 13
+"""A longer name is folded."""
+_MOST_MARGINS = 18
+"""Past this many differences only the headline metrics get margins, and the others only who beats whom."""
+
+
+def scorecard(results: Results) -> RenderableType:
+    return _Scorecard(results)
+
+
+@dataclass(frozen=True)
+class _Scorecard:
+    results: Results
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        results, record = self.results, self.results.record
+        about = f"  revision {record.revision}, seed {record.seed}, {wording.count(record.repeats, 'repeat')}"
+        yield Text.assemble((plain(record.name), "bold"), about)
+        yield Text(wording.tally(results))
+        yield Text(plain(record.digest), style="dim", overflow="fold")
+        if wording.measured_keys(results):
+            for agents in _side_by_side(results, options.max_width):
+                yield Text()
+                yield _table(results, agents, options.max_width)
+            yield Text()
+            yield from _legend(results)
+            if len(results.agents) > 1:
+                yield from _section("Differences shown (paired by repeat, Holm-corrected p < 0.05)", _wins(results))
+        yield from _section("Without a value", _gaps(results))
+        yield from _section("Lifetimes that did not finish (counted, never scored)", _unfinished(results))
+        yield from _section("Failures played again with --retry-failed", _retries(results))
+
+
+def _side_by_side(results: Results, width: int) -> list[list[str]]:
+    """The agents, in as few tables as fit the width."""
+    tables: list[list[str]] = []
+    room = 0
+    for name in results.agents:
+        needed = _column_width(results, name) + 1
+        if needed > room:
+            tables.append([])
+            room = width - _KEY_WIDTH
+        tables[-1].append(name)
+        room -= needed
+    return tables
+
+
+def _column_width(results: Results, name: str) -> int:
+    cells = [_cell(summary, METRICS[key].unit) for key, summary in results.agents[name].metrics.items()]
+    widest = max(cell_len(line) for cell in cells for line in cell.plain.splitlines())
+    return max(widest, min(cell_len(plain(name)), _NAME_WIDTH))
+
+
+def _table(results: Results, agents: Sequence[str], width: int) -> Table:
+    widths = [_column_width(results, name) for name in agents]
+    air = min(2, max(0, (width - _KEY_WIDTH - sum(widths)) // len(agents) - 1))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    table.add_column(width=_KEY_WIDTH, overflow="fold")
+    for name, needed in zip(agents, widths, strict=True):
+        table.add_column(Text(plain(name)), justify="right", width=needed + air, overflow="fold")
+    counts = [results.agents[name].counts for name in agents]
+    table.add_row("finished", *(f"{each['finished']}/{each['planned']}" for each in counts))
+    for title, metrics in wording.GROUPS.items():
+        if measured := [metric for metric in metrics if metric.key in wording.measured_keys(results)]:
+            table.add_section()
+            table.add_row(Text(title, style="bold"))
+        for metric in measured:
+            cells = (_cell(results.agents[name].metrics[metric.key], metric.unit) for name in agents)
+            table.add_row(Text(f"{metric.key} {_ARROWS[metric.better]}"), *cells)
+    return table
+
+
+def _cell(summary: Summary, unit: Unit) -> Text:
+    if summary.mean is None:
+        return Text(NOT_LEARNED if summary.reason == NOT_LEARNED else "no value", style="dim")
+    cell = Text()
+    if summary.n < len(summary.values):
+        cell.append(f"(n={summary.n}) ", style="yellow")
+    cell.append(wording.with_marks(summary.mean, summary.marks, unit), style="bold")
+    if summary.ci:
+        # Without the space, four agents fit in 80 columns.
+        cell.append(f"\n{wording.interval(summary.ci, unit).replace(' ', '')}", style="dim")
+    return cell
+
+
+def _legend(results: Results) -> Iterator[Text]:
+    yield Text("Mean over repeats and its 95% interval, which needs repeats that differ.", style="dim")
+    yield Text("↑ higher is better, ↓ lower. An agent that learns nothing also loses nothing.", style="dim")
+    for sign, meaning in wording.explain(wording.marks_in(results)):
+        yield Text(f"{sign} {meaning}", style="dim")
+    if wording.is_provisional(results):
+        yield Text(wording.PROVISIONAL, style="yellow")
+
+
+def _section(title: str, rows: Sequence[tuple[str, str]]) -> Iterator[RenderableType]:
+    if not rows:
+        return
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(overflow="fold", max_width=_KEY_WIDTH + 4)
+    grid.add_column(overflow="fold")
+    for label, text in rows:
+        grid.add_row(Text(plain(label)), Text(plain(text)))
+    yield Text()
+    yield Text(title, style="bold")
+    yield Padding(grid, (0, 0, 0, 2), expand=False)
+
+
+def _wins(results: Results) -> list[tuple[str, str]]:
+    shown = {key: [pair for pair in pairs if pair.winner is not None] for key, pairs in results.comparisons.items()}
+    choices = (keys for keys in (METRICS, wording.HEADLINE) if sum(len(shown[key]) for key in keys) <= _MOST_MARGINS)
+    with_margins: Container[str] = next(choices, ())
+    rows = []
+    for key, pairs in shown.items():
+        if key in with_margins:
+            lines = [f"{pair.winner} beats {pair.loser} by {wording.margin(pair, METRICS[key].unit)}" for pair in pairs]
+        else:
+            losers = {name: [str(pair.loser) for pair in pairs if pair.winner == name] for name in results.agents}
+            best_first = sorted(losers, key=lambda name: -len(losers[name]))
+            lines = [f"{name} beats {', '.join(losers[name])}" for name in best_first if losers[name]]
+        rows += [("" if index else key, line) for index, line in enumerate(lines)]
+    return rows or [("none", "which is no proof that the agents are equal")]
+
+
+def _gaps(results: Results) -> list[tuple[str, str]]:
+    """Why values are absent, apart from what the table and the list of unfinished lifetimes already say."""
+    rows = [("every agent", f"{_keys(keys)}: {reason}") for reason, keys in wording.unmeasured(results).items()]
+    for name, agent in results.agents.items():
+        keys_by_reason: dict[str, list[str]] = {}
+        for key in wording.measured_keys(results):
+            for reason in wording.gaps(agent, key):
+                if reason != NOT_LEARNED:
+                    keys_by_reason.setdefault(reason, []).append(key)
+        rows += [(name, f"{_keys(keys)}: {reason}") for reason, keys in keys_by_reason.items()]
+    return rows
+
+
+def _keys(keys: Sequence[str]) -> str:
+    return "all metrics" if len(keys) == len(METRICS) else ", ".join(keys)
+
+
+def _unfinished(results: Results) -> list[tuple[str, str]]:
+    rows = []
+    for name, agent in results.agents.items():
+        alike: dict[str, list[LifetimeRecord]] = {}
+        for lifetime in agent.unfinished:
+            cause = f": {' '.join(lifetime.cause.split())}" if lifetime.cause else ""
+            alike.setdefault(wording.outcome(lifetime) + cause, []).append(lifetime)
+        for what, lifetimes in alike.items():
+            repeats = ", ".join(str(lifetime.repeat) for lifetime in lifetimes)
+            rows.append((name, f"{'repeat' if len(lifetimes) == 1 else 'repeats'} {repeats} {what}"))
+    return rows
+
+
+def _retries(results: Results) -> list[tuple[str, str]]:
+    agents = results.agents.items()
+    return [(name, wording.count(each.retried_failures, "failure")) for name, each in agents if each.retried_failures]
