@@ -1,0 +1,76 @@
+"""The report: one HTML file that holds all it needs."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from everlearn.metrics.catalogue import METRICS, OF_CHANGES
+from everlearn.metrics.metric import Unit
+from everlearn.metrics.summaries import Summary
+from everlearn.metrics.values import BOUNDS
+from everlearn.report import figures, wording
+from everlearn.report.results import Results
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """The axis that the agents' points share for one metric."""
+
+    low: float
+    high: float
+
+    @property
+    def ticks(self) -> list[float]:
+        """The two ends, and zero where there is room for it."""
+        has_room = min(-self.low, self.high) > 0.2 * (self.high - self.low)
+        return [self.low, 0.0, self.high] if has_room else [self.low, self.high]
+
+    def percent(self, value: float) -> str:
+        """Where the value falls. An interval that is wider than the axis runs to the strip's edge."""
+        return f"{min(max(4 + 92 * (value - self.low) / (self.high - self.low), 0), 100):.2f}%"
+
+
+def render(results: Results) -> str:
+    environment = Environment(
+        loader=PackageLoader("everlearn.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(wording=wording, metrics=METRICS, bounds=BOUNDS, colours=figures.colours(results))
+    environment.filters["parameters"] = lambda params: json.dumps(dict(params), ensure_ascii=False, default=str)
+    curves = {name: figure for name in results.agents if (figure := figures.with_controls(results, name))}
+    probes = figures.probes(results)
+    return environment.get_template("page.html").render(
+        results=results,
+        record=results.record,
+        headline=[key for key in wording.HEADLINE if key in wording.measured_keys(results)],
+        of_changes=OF_CHANGES,
+        scale=_scale,
+        overview=figures.all_agents(results) if len(curves) > 1 else None,
+        curves=curves,
+        probes=probes,
+        plotly=Markup(get_plotlyjs()) if curves or probes else None,
+    )
+
+
+def _printable(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return wording.plain(value.replace("\r\n", "\n"), keep="\n\t")
+    return value
+
+
+def _scale(summaries: Iterable[Summary], unit: Unit) -> _Scale:
+    numbers = [value.number for summary in summaries for value in summary.values if value.number is not None]
+    low, high = min([0.0, *numbers]), max([0.0, *numbers])
+    step = 10.0 ** math.floor(math.log10(max(high - low, 1))) / (2 if unit == "steps" else 4)
+    low, high = math.floor(low / step) * step, math.ceil(high / step) * step
+    # An axis spans 1 at least, so that a trifling difference in score looks like one.
+    return _Scale(low, max(high, low + 1))
