@@ -102,8 +102,8 @@ class Agent:
         self.spec = spec
         self.episode = Episode(spec.observation_space, spec.action_space)
         self.info: Mapping[str, Any] = {}
-        self.episodes: Sequence[Episode] = [self.episode]
-        self.infos: Sequence[Mapping[str, Any]] = [self.info]
+        self.lane_episodes: Sequence[Episode] = [self.episode]
+        self.lane_infos: Sequence[Mapping[str, Any]] = [self.info]
 
     def act(self, observation: Any) -> Any:
         """Return an action, or `STOP`."""
@@ -113,15 +113,17 @@ class Agent:
         """Learn from one step. Never called in a probe or a frozen twin."""
 
     def act_batch(self, observations: Sequence[Any]) -> Sequence[Any]:
-        """Return an action for each lane. `self.episodes` and `self.infos` line up with `observations`."""
+        """Return an action for each lane. `self.lane_episodes` and `self.lane_infos` line up with `observations`."""
         actions = []
-        for self.episode, self.info, observation in zip(self.episodes, self.infos, observations, strict=False):
+        for index, observation in enumerate(observations):
+            self.episode, self.info = self.lane_episodes[index], self.lane_infos[index]
             actions.append(self.act(observation))
         return actions
 
     def learn_batch(self, transitions: Sequence[Transition]) -> None:
-        """Learn from one step of each lane. `self.episodes` lines up with `transitions`."""
-        for self.episode, self.info, transition in zip(self.episodes, self.infos, transitions, strict=False):
+        """Learn from one step of each lane. `self.lane_episodes` lines up with `transitions`."""
+        for index, transition in enumerate(transitions):
+            self.episode, self.info = self.lane_episodes[index], self.lane_infos[index]
             self.learn(transition)
 
     def begin_episode(self) -> None:

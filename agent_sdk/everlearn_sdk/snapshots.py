@@ -25,7 +25,16 @@ if TYPE_CHECKING:
 _MAGIC = b"EVERSNP1"
 _HEADER = struct.Struct("<8sQQ")  # the magic, where the state starts, where the tar starts
 _PLATFORM_ATTRIBUTES = frozenset(
-    {"spec", "episode", "episodes", "info", "infos", "_everlearn_figures", "_everlearn_folder", "_everlearn_opened"}
+    {
+        "spec",
+        "episode",
+        "lane_episodes",
+        "info",
+        "lane_infos",
+        "_everlearn_figures",
+        "_everlearn_folder",
+        "_everlearn_opened",
+    }
 )
 
 

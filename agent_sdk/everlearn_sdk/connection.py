@@ -1,0 +1,211 @@
+"""The caller's side of the protocol: one connection to an agent, over gRPC or within the process."""
+
+import io
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import grpc
+
+from everlearn_sdk.host import Host, explain
+from everlearn_sdk.instance import Lane
+from everlearn_sdk.server import CHUNK_BYTES
+from everlearn_sdk.v1 import agent_pb2 as pb
+from everlearn_sdk.v1 import agent_pb2_grpc
+
+_MESSAGE_BYTES = 256 << 20
+_OPTIONS = [
+    ("grpc.max_receive_message_length", _MESSAGE_BYTES),
+    ("grpc.max_metadata_size", 1 << 20),
+    ("grpc.enable_http_proxy", 0),
+    # An agent that is still starting should be found soon after it listens.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 100),
+    ("grpc.use_local_subchannel_pool", 1),
+]
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+class CallError(Exception):
+    """A call to the agent ended with a status other than OK."""
+
+    def __init__(self, code: grpc.StatusCode | int, cause: str) -> None:
+        super().__init__(cause)
+        self.code = _CODES.get(code, grpc.StatusCode.UNKNOWN) if isinstance(code, int) else code
+
+
+class Connection(Protocol):
+    """An agent as its caller sees it. Every method may raise `CallError`."""
+
+    def describe(self) -> pb.DescribeResponse: ...
+
+    def create(self, request: pb.CreateRequest) -> str: ...
+
+    def step(self, request: pb.StepRequest) -> pb.StepResponse: ...
+
+    def snapshot(self, instance: str) -> Iterator[bytes]: ...
+
+    def restore(self, instance: str, chunks: Iterable[bytes]) -> None: ...
+
+    def release(self, instance: str) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class GrpcConnection:
+    """Gives each answer of the agent at `address` up to `call_seconds`."""
+
+    def __init__(self, address: str, call_seconds: float) -> None:
+        self._channel = grpc.insecure_channel(address, options=_OPTIONS)
+        self._stub = agent_pb2_grpc.AgentServiceStub(self._channel)
+        self._call_seconds = call_seconds
+        self._requests: queue.SimpleQueue[pb.StepRequest | None] = queue.SimpleQueue()
+        self._responses: Any = None
+        self._waiting: tuple[Any, float] = (None, math.inf)
+        self._expired: Any = None
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def call(self, method: str, request: Any, seconds: float | None = None) -> Any:
+        """Make one of the plain calls."""
+        try:
+            return getattr(self._stub, method)(request, timeout=seconds or self._call_seconds)
+        except grpc.RpcError as error:
+            raise _call_error(method, error) from None
+
+    def describe(self) -> pb.DescribeResponse:
+        description: pb.DescribeResponse = self.call("Describe", pb.DescribeRequest())
+        return description
+
+    def create(self, request: pb.CreateRequest) -> str:
+        return str(self.call("Create", request).instance)
+
+    def release(self, instance: str) -> None:
+        self.call("Release", pb.ReleaseRequest(instance=instance))
+
+    def step(self, request: pb.StepRequest) -> pb.StepResponse:
+        if self._responses is None:
+            self._responses = self._stub.Step(iter(self._requests.get, None))
+        self._requests.put(request)
+        response: pb.StepResponse | None = self._next("Step", self._responses)
+        if response is None:
+            raise CallError(grpc.StatusCode.UNKNOWN, "the agent closed the Step stream")
+        return response
+
+    def snapshot(self, instance: str) -> Iterator[bytes]:
+        responses = self._stub.Snapshot(pb.SnapshotRequest(instance=instance))
+        try:
+            while (response := self._next("Snapshot", responses)) is not None:
+                yield response.chunk
+        finally:
+            responses.cancel()
+
+    def restore(self, instance: str, chunks: Iterable[bytes]) -> None:
+        failures: list[Exception] = []
+        started: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+        def requests() -> Iterator[pb.RestoreRequest]:
+            # gRPC reads this in a thread of its own, and would only log an error in it.
+            call = started.get()
+            yield pb.RestoreRequest(instance=instance)
+            try:
+                for chunk in chunks:
+                    for at in range(0, len(chunk), CHUNK_BYTES):
+                        self._waiting = (call, time.monotonic() + self._call_seconds)
+                        yield pb.RestoreRequest(chunk=chunk[at : at + CHUNK_BYTES])
+            except Exception as error:
+                failures.append(error)
+                call.cancel()
+
+        call = self._stub.Restore.future(requests())
+        started.put(call)
+        try:
+            self._await("Restore", call, call.result)
+        except CallError:
+            if not failures:
+                raise
+        if failures:
+            raise failures[0]
+
+    def close(self) -> None:
+        self._closed.set()
+        self._requests.put(None)
+        self._channel.close()
+
+    def _next(self, method: str, responses: Any) -> Any:
+        return self._await(method, responses, lambda: next(responses, None))
+
+    def _await(self, method: str, call: Any, answer: Callable[[], Any]) -> Any:
+        self._waiting = (call, time.monotonic() + self._call_seconds)
+        try:
+            return answer()
+        except (grpc.RpcError, grpc.FutureCancelledError) as error:
+            if self._expired is call:
+                raise CallError(grpc.StatusCode.DEADLINE_EXCEEDED, f"{method} timed out") from None
+            raise _call_error(method, error) from None
+        finally:
+            self._waiting = (None, math.inf)
+
+    def _watch(self) -> None:
+        """gRPC has deadlines for whole streams only, so this cancels one whose next answer is late."""
+        while not self._closed.wait(min(self._call_seconds / 10, 1)):
+            call, deadline = self._waiting
+            if call is not None and time.monotonic() > deadline:
+                self._expired = call
+                call.cancel()
+
+
+def _call_error(method: str, error: Exception) -> CallError:
+    if not isinstance(error, grpc.RpcError):
+        return CallError(grpc.StatusCode.CANCELLED, f"{method} was cancelled")
+    if error.code() is grpc.StatusCode.UNIMPLEMENTED:
+        return CallError(error.code(), f"the agent doesn't implement {method}")
+    return CallError(error.code(), error.details() or error.code().name)
+
+
+class DirectConnection:
+    """Calls an agent in this process, so that a debugger can stop in it. Nothing times out."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._slots: dict[int, Lane] = {}
+
+    def describe(self) -> pb.DescribeResponse:
+        return self._host.describe(pb.DescribeRequest())
+
+    def create(self, request: pb.CreateRequest) -> str:
+        with _as_call():
+            return self._host.create(request).instance
+
+    def step(self, request: pb.StepRequest) -> pb.StepResponse:
+        return self._host.step(request, self._slots)
+
+    def snapshot(self, instance: str) -> Iterator[bytes]:
+        file = io.BytesIO()
+        with _as_call():
+            self._host.snapshot(instance, file)
+        file.seek(0)
+        return iter(lambda: file.read(CHUNK_BYTES), b"")
+
+    def restore(self, instance: str, chunks: Iterable[bytes]) -> None:
+        file = io.BytesIO(b"".join(chunks))
+        with _as_call():
+            self._host.restore(instance, file)
+
+    def release(self, instance: str) -> None:
+        self._host.release(pb.ReleaseRequest(instance=instance))
+
+    def close(self) -> None:
+        self._host.release_all()
+
+
+@contextmanager
+def _as_call() -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise CallError(*explain(error)) from None

@@ -1,0 +1,213 @@
+"""Answers the protocol's calls for one agent class, with no network involved."""
+
+import errno
+import inspect
+import json
+import traceback
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+import grpc
+
+from everlearn_sdk.agent import Agent, TemporaryError, Transition
+from everlearn_sdk.instance import Instance, InvalidActionError, Lane
+from everlearn_sdk.sources import source_digest
+from everlearn_sdk.spaces import info_from_message
+from everlearn_sdk.v1 import agent_pb2 as pb
+
+_CAUSE_CHARACTERS = 500  # a status travels percent-encoded in a header of 8 kB
+
+
+class UnknownInstanceError(Exception):
+    """The instance was released, or made by a process that has since been replaced."""
+
+
+def explain(error: BaseException) -> tuple[grpc.StatusCode, str]:
+    """The status and the cause to answer an error with. The traceback of the agent's own errors goes to its log."""
+    text = str(error)[:_CAUSE_CHARACTERS].encode(errors="replace").decode()
+    if isinstance(error, TemporaryError):
+        return grpc.StatusCode.ABORTED, text or "the agent raised TemporaryError"
+    if _is_full_disk(error):
+        return grpc.StatusCode.ABORTED, "the agent's disk is full"
+    if isinstance(error, UnknownInstanceError):
+        return grpc.StatusCode.NOT_FOUND, text
+    if isinstance(error, InvalidActionError):
+        return grpc.StatusCode.UNKNOWN, text
+    if isinstance(error, SystemExit):
+        return grpc.StatusCode.UNKNOWN, f"the agent exited with status {error.code}"
+    traceback.print_exception(error)
+    own = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).parent != Path(__file__).parent]
+    where = f" ({Path(own[-1].filename).name}:{own[-1].lineno}, in {own[-1].name})" if own else ""
+    return grpc.StatusCode.UNKNOWN, f"{type(error).__name__}: {text}{where}"
+
+
+def _is_full_disk(error: BaseException) -> bool:
+    in_sqlite = getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
+    return in_sqlite or (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+
+
+@dataclass(slots=True)
+class _Turn:
+    """One instance's share of a Step message."""
+
+    outcomes: list[tuple[int, Lane, bytes, float, int]] = field(default_factory=list)
+    starts: list[pb.StepRequest.Start] = field(default_factory=list)
+    consolidate: bool = False
+
+
+class Host:
+    """Holds the live instances of `cls`. Not thread-safe: the server calls it from one thread."""
+
+    def __init__(self, cls: type[Agent], module: str | None = None) -> None:
+        if not (isinstance(cls, type) and issubclass(cls, Agent)):
+            raise TypeError(f"{getattr(cls, '__name__', cls)!r} is not a subclass of everlearn_sdk.Agent")
+        self._cls = cls
+        self._instances: dict[str, Instance] = {}
+        # Taken now, so that it describes the code that was imported even if the files are edited later.
+        self._description = _describe(cls, module or cls.__module__)
+
+    def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
+        return self._description
+
+    def create(self, request: pb.CreateRequest) -> pb.CreateResponse:
+        if not self._cls.shares_process:
+            # Only a runner that died leaves one behind, and two would draw from the same generators.
+            self.release_all()
+        name = uuid.uuid4().hex
+        self._instances[name] = Instance(name, self._cls, request, json.loads(request.params_json or "{}"))
+        return pb.CreateResponse(instance=name)
+
+    def begin_episode(self, request: pb.BeginEpisodeRequest) -> pb.BeginEpisodeResponse:
+        self._find(request.instance).begin(request)
+        return pb.BeginEpisodeResponse()
+
+    def get_action(self, request: pb.GetActionRequest) -> pb.GetActionResponse:
+        lane = self._find(request.instance).lanes[request.lane]
+        lane.observation, lane.info = lane.observations.decode(request.observation), info_from_message(request.info)
+        (action,) = lane.instance.act([lane])
+        return pb.GetActionResponse(action=action, stop=action is None)
+
+    def learn_from_experience(self, request: pb.LearnFromExperienceRequest) -> pb.LearnFromExperienceResponse:
+        lane = self._find(request.instance).lanes[request.lane]
+        lane.info = info_from_message(request.info)
+        before, after = map(lane.observations.decode, (request.observation, request.next_observation))
+        action = lane.actions.decode(request.action)
+        transition = Transition(before, action, request.reward, after, request.terminated, request.truncated, lane.info)
+        lane.instance.learn([lane], [transition])
+        return pb.LearnFromExperienceResponse()
+
+    def end_episode(self, request: pb.EndEpisodeRequest) -> pb.EndEpisodeResponse:
+        lane = self._find(request.instance).lanes[request.lane]
+        lane.observation = lane.observations.decode(request.observation)
+        lane.instance.end(lane, request.terminated, request.truncated)
+        return pb.EndEpisodeResponse(figures=lane.instance.take_figures())
+
+    def consolidate(self, request: pb.ConsolidateRequest) -> pb.ConsolidateResponse:
+        instance = self._find(request.instance)
+        instance.agent.consolidate()
+        return pb.ConsolidateResponse(figures=instance.take_figures())
+
+    def snapshot(self, instance: str, file: IO[bytes]) -> None:
+        self._find(instance).snapshot(file)
+
+    def restore(self, instance: str, file: IO[bytes]) -> None:
+        self._find(instance).restore(file)
+
+    def release(self, request: pb.ReleaseRequest) -> pb.ReleaseResponse:
+        if instance := self._instances.pop(request.instance, None):
+            instance.release()
+        return pb.ReleaseResponse()
+
+    def release_all(self) -> None:
+        while self._instances:
+            self._instances.popitem()[1].release()
+
+    def abandon(self, slots: dict[int, Lane]) -> None:
+        """Release the instances that a closed Step stream left in mid-episode."""
+        for lane in slots.values():
+            self.release(pb.ReleaseRequest(instance=lane.instance.name))
+
+    def step(self, request: pb.StepRequest, slots: dict[int, Lane]) -> pb.StepResponse:
+        """Answer one message of the stream whose running episodes are `slots`."""
+        turns: defaultdict[str, _Turn] = defaultdict(_Turn)
+        columns = zip(request.slots, request.observations, request.rewards, request.endings, strict=True)
+        for slot, observation, reward, ending in columns:
+            lane = slots[slot]
+            turns[lane.instance.name].outcomes.append((slot, lane, observation, reward, ending))
+        for slot, info in request.infos.items():
+            slots[slot].info = info_from_message(info)
+        for name in request.consolidate:
+            turns[name].consolidate = True
+        for start in request.starts:
+            turns[start.begin.instance].starts.append(start)
+
+        response = pb.StepResponse()
+        for name, turn in turns.items():
+            try:
+                self._take_turn(self._find(name), turn, slots, response)
+            except (Exception, SystemExit) as error:
+                code, cause = explain(error)
+                response.faults.add(instance=name, code=code.value[0], cause=cause)
+        return response
+
+    def _take_turn(self, instance: Instance, turn: _Turn, slots: dict[int, Lane], response: pb.StepResponse) -> None:
+        running, ended, learners, transitions = [], [], [], []
+        for slot, lane, data, reward, ending in turn.outcomes:
+            terminated, truncated = bool(ending & pb.ENDING_TERMINATED), ending >= pb.ENDING_TRUNCATED
+            if ending != pb.ENDING_STOPPED:
+                before, lane.observation = lane.observation, lane.observations.decode(data)
+                if lane.episode.learning:
+                    learners.append(lane)
+                    transitions.append(
+                        Transition(before, lane.action, reward, lane.observation, terminated, truncated, lane.info)
+                    )
+            if ending:
+                ended.append((slots.pop(slot), terminated, truncated))
+            else:
+                running.append(slot)
+        if learners:
+            instance.learn(learners, transitions)
+        for lane, terminated, truncated in ended:
+            instance.end(lane, terminated, truncated)
+        if turn.consolidate:
+            instance.agent.consolidate()
+        if (ended or turn.consolidate) and (figures := instance.take_figures()):
+            response.reports.add(instance=instance.name, figures=figures)
+        for start in turn.starts:
+            lane = slots[start.slot] = instance.begin(start.begin)
+            lane.observation = lane.observations.decode(start.observation)
+            running.append(start.slot)
+        if not running:
+            return
+        if turn.starts:
+            running.sort(key=lambda slot: slots[slot].episode.lane)
+        for slot, action in zip(running, instance.act([slots[slot] for slot in running]), strict=True):
+            if action is None:
+                response.stopped.append(slot)
+            else:
+                response.slots.append(slot)
+                response.actions.append(action)
+
+    def _find(self, name: str) -> Instance:
+        if name not in self._instances:
+            raise UnknownInstanceError(f"the agent no longer has the instance {name}")
+        return self._instances[name]
+
+
+def _describe(cls: type[Agent], module: str) -> pb.DescribeResponse:
+    declared = list(inspect.signature(cls).parameters.values())[1:]
+    named = [p for p in declared if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    parameters = pb.Parameters(names=[p.name for p in named], required=[p.name for p in named if p.default is p.empty])
+    return pb.DescribeResponse(
+        name=cls.__qualname__,
+        version=str(cls.version),
+        source_digest=source_digest(module, cls.__module__),
+        offers_step=True,
+        shares_process=bool(cls.shares_process),
+        learns_in_act=bool(cls.learns_in_act),
+        nondeterministic=not cls.deterministic,
+        parameters=None if any(p.kind is p.VAR_KEYWORD for p in declared) else parameters,
+    )

@@ -1,0 +1,135 @@
+"""One live agent in its own process: its birth, its lanes and its snapshots."""
+
+import contextlib
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+from everlearn_sdk import generators, snapshots
+from everlearn_sdk.agent import STOP, Agent, Episode, SpacePair, Spec, Transition
+from everlearn_sdk.codecs import Codec, OutsideSpaceError, codec_for
+from everlearn_sdk.sources import fit_numbers
+from everlearn_sdk.spaces import info_from_message, space_from_message
+from everlearn_sdk.v1 import agent_pb2 as pb
+
+
+class InvalidActionError(Exception):
+    """`act` returned something that is not an action."""
+
+
+@dataclass(slots=True)
+class Lane:
+    """An episode in progress."""
+
+    instance: "Instance"
+    episode: Episode
+    observations: Codec
+    actions: Codec
+    clip: bool
+    info: Mapping[str, Any]
+    observation: Any = None
+    action: Any = None
+
+
+class Instance:
+    def __init__(self, name: str, cls: type[Agent], request: pb.CreateRequest, params: Mapping[str, Any]) -> None:
+        self.name = name
+        self.lanes: dict[int, Lane] = {}
+        self._own_snapshots = cls.snapshot is not Agent.snapshot or cls.restore is not Agent.restore
+        had_torch = "torch" in sys.modules
+        self._give_birth(cls, request, params)
+        if not had_torch and "torch" in sys.modules:
+            # The agent imported PyTorch as it was born, so its first weights were drawn from no seed.
+            self.release()
+            self._give_birth(cls, request, params)
+        self._codecs = [(codec_for(seen), codec_for(done)) for seen, done in self.agent.spec.spaces]
+
+    def _give_birth(self, cls: type[Agent], request: pb.CreateRequest, params: Mapping[str, Any]) -> None:
+        pairs = tuple(
+            SpacePair(space_from_message(pair.observation_space), space_from_message(pair.action_space))
+            for pair in request.spaces
+        )
+        spec = Spec(request.seed, *pairs[0], spaces=pairs, envs=max(request.envs, 1))
+        generators.seed_spaces([space for pair in pairs for space in pair], request.seed)
+        generators.seed_globals(request.seed)
+        self.agent = cls(spec, **fit_numbers(cls, params))
+        if not hasattr(self.agent, "lane_episodes"):  # its __init__ didn't call ours
+            Agent.__init__(self.agent, spec)
+        snapshots.open_agent(self.agent)
+
+    def begin(self, request: pb.BeginEpisodeRequest) -> Lane:
+        told = request.episode
+        episode = Episode(
+            *self.agent.spec.spaces[told.spaces],
+            task=told.task if told.HasField("task") else None,
+            learning=told.learning,
+            explore=told.explore,
+            seed=told.seed,
+            instructions=told.instructions,
+            lane=request.lane,
+        )
+        lane = Lane(self, episode, *self._codecs[told.spaces], told.clip_actions, info_from_message(request.info))
+        self.lanes[request.lane] = lane
+        if told.reseed:
+            generators.seed_globals(told.seed)
+        self._enter([lane]).begin_episode()
+        return lane
+
+    def act(self, lanes: Sequence[Lane]) -> list[bytes | None]:
+        """The encoded action for each lane's observation, or None where the agent stops."""
+        actions = self._enter(lanes).act_batch([lane.observation for lane in lanes])
+        if not hasattr(actions, "__len__") or len(actions) != len(lanes):
+            raise InvalidActionError(f"act_batch must return an action for each of its {len(lanes)} observations")
+        encoded: list[bytes | None] = []
+        for lane, action in zip(lanes, actions, strict=True):
+            if action is STOP:
+                encoded.append(None)
+                continue
+            try:
+                lane.action = lane.actions.cast(action, lane.clip)
+                encoded.append(lane.actions.encode(lane.action))
+            except OutsideSpaceError as error:
+                raise InvalidActionError(f"invalid action for {lane.episode.action_space}: {error}") from None
+        return encoded
+
+    def learn(self, lanes: Sequence[Lane], transitions: Sequence[Transition]) -> None:
+        self._enter(lanes).learn_batch(transitions)
+
+    def end(self, lane: Lane, terminated: bool, truncated: bool) -> None:
+        del self.lanes[lane.episode.lane]
+        self._enter([lane]).end_episode(lane.observation, terminated, truncated)
+
+    def take_figures(self) -> dict[str, float]:
+        """What the agent has reported since this was last asked."""
+        figures: dict[str, float] = vars(self.agent).pop("_everlearn_figures", {})
+        return figures
+
+    def snapshot(self, file: IO[bytes]) -> None:
+        own = self.agent.snapshot() if self._own_snapshots else None
+        if self._own_snapshots and not isinstance(own, bytes | bytearray | memoryview):
+            raise TypeError(f"snapshot() must return bytes, not {type(own).__name__}")
+        snapshots.write(self.agent, file, own)
+
+    def restore(self, file: IO[bytes]) -> None:
+        snapshots.close_agent(self.agent)
+        saved = snapshots.read(self.agent, file, self._own_snapshots)
+        snapshots.open_agent(self.agent)
+        # A live agent doesn't run `open` again, so what that drew must not count.
+        snapshots.resume_generators(self.agent, saved)
+
+    def release(self) -> None:
+        with contextlib.suppress(Exception):  # its work is done or already failed; nothing depends on this
+            snapshots.close_agent(self.agent)
+        if folder := vars(self.agent).get("_everlearn_folder"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _enter(self, lanes: Sequence[Lane]) -> Agent:
+        agent, first = self.agent, lanes[0]
+        agent.episode, agent.info = first.episode, first.info
+        if len(lanes) == 1:
+            agent.lane_episodes, agent.lane_infos = (first.episode,), (first.info,)
+        else:
+            agent.lane_episodes, agent.lane_infos = [lane.episode for lane in lanes], [lane.info for lane in lanes]
+        return agent

@@ -1,0 +1,141 @@
+"""Finding an agent's or a world's code: loading it by name, and a digest that changes when it does."""
+
+import ast
+import hashlib
+import importlib
+import importlib.machinery
+import importlib.util
+import inspect
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+# Never followed, wherever they are installed: they are the platform, not the user's code.
+_PLATFORM = frozenset({"everlearn", "everlearn_db", "everlearn_sdk", "gymnasium"})
+_IMPORT_CALLS = frozenset({"import_module", "__import__"})
+
+
+def load(target: str) -> tuple[Any, str]:
+    """The object that `file.py:Name` or `module:Name` names, and the name of the module that it was taken from."""
+    where, _, name = target.rpartition(":")
+    if not where or not name:
+        raise ValueError(f'"{target}" must look like my_agent.py:MyAgent or my_package.module:MyAgent')
+    module = _import_file(Path(where)) if where.endswith(".py") else importlib.import_module(where)
+    return reduce(getattr, name.split("."), module), module.__name__
+
+
+def use_folder(folder: Path) -> None:
+    """Let the modules in `folder` be imported."""
+    # Python trusts cached bytecode if a file keeps its size and its second, so a quick edit could run as the old code.
+    sys.dont_write_bytecode = True
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+
+
+def source_digest(*modules: str) -> str:
+    """A digest of imported modules and of the local modules that they import, directly or inside a function.
+
+    A module is local unless it is installed; the modules' own packages are followed in any case.
+    """
+    packages = {name.partition(".")[0] for name in modules} - _PLATFORM
+    files: dict[str, Path] = {}
+    waiting, seen = list(modules), set(modules)
+    while waiting:
+        name = waiting.pop()
+        top = name.partition(".")[0]
+        path = _locate(name) if name in modules or top not in _PLATFORM else None
+        if path is None or (name not in modules and top not in packages and _is_installed(path)):
+            continue
+        files[name] = path
+        if path.suffix == ".py" and top not in _PLATFORM:
+            found = set(_imports(name, path)) - seen
+            waiting += found
+            seen |= found
+    digest = hashlib.sha256()
+    for name, path in sorted(files.items()):
+        digest.update(hashlib.sha256(name.encode() + b"\0" + path.read_bytes().replace(b"\r\n", b"\n")).digest())
+    return digest.hexdigest()
+
+
+def fit_numbers(function: Callable[..., Any], params: Mapping[str, Any]) -> dict[str, Any]:
+    """`params` with whole numbers as floats where `function` expects floats, and the other way round.
+
+    A study file can't tell whether `1e5` is a count or a rate.
+    """
+    fitted = dict(params)
+    try:
+        declared = inspect.signature(function).parameters
+    except ValueError:  # compiled code
+        return fitted
+    for name in fitted.keys() & declared.keys():
+        value, hint, default = fitted[name], declared[name].annotation, declared[name].default
+        if type(value) is int and (hint in (float, "float") or type(default) is float):
+            fitted[name] = float(value)
+        elif type(value) is float and value.is_integer() and hint in (int, "int"):
+            fitted[name] = int(value)
+    return fitted
+
+
+def _import_file(path: Path) -> Any:
+    path = path.absolute()
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    use_folder(path.parent)
+    if "." not in path.stem and _locate(path.stem) == path:
+        return importlib.import_module(path.stem)
+    # The file's own name is taken, as `random.py` is.
+    name = f"_everlearn_{path.stem.replace('.', '_')}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _locate(name: str) -> Path | None:
+    """A module's file, found without running any module."""
+    if name in sys.modules:
+        file = getattr(sys.modules[name], "__file__", None)
+        return Path(file) if file and Path(file).is_file() else None
+    top, *inner = name.split(".")
+    try:
+        spec = importlib.util.find_spec(top)
+    except (ImportError, ValueError):
+        return None
+    if spec is None or not inner:
+        return Path(spec.origin) if spec and spec.origin and spec.has_location else None
+    stems = [Path(folder, *inner) for folder in spec.submodule_search_locations or ()]
+    suffixes = ["/__init__.py", *importlib.machinery.all_suffixes()]
+    return next((path for stem in stems for end in suffixes if (path := Path(f"{stem}{end}")).is_file()), None)
+
+
+def _is_installed(path: Path) -> bool:
+    folders = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+    return "site-packages" in path.parts or str(path).startswith(tuple(folder + os.sep for folder in folders))
+
+
+def _imports(module: str, path: Path) -> Iterator[str]:
+    """The modules that a file may import, and the packages around them and around it."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):  # a broken module that is never really imported
+        return
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    names = [module]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.level <= package.count(".") + bool(package):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            names += [f"{base}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in _IMPORT_CALLS:
+            names += [str(first.value) for first in node.args[:1] if isinstance(first, ast.Constant)]
+    for name in names:
+        parts = name.split(".")
+        yield from (".".join(parts[: count + 1]) for count in range(len(parts)) if parts[0])
