@@ -1,1 +1,18 @@
 """The store: tables, migrations, and the one class that reads and writes them."""
+
+from everlearn_db.database import StoreBusyError, StoreError, StoreUnavailableError
+from everlearn_db.rows import Failure, Outcome, Position, Revision
+from everlearn_db.store import Store
+from everlearn_db.writer import Writer
+
+__all__ = [
+    "Failure",
+    "Outcome",
+    "Position",
+    "Revision",
+    "Store",
+    "StoreBusyError",
+    "StoreError",
+    "StoreUnavailableError",
+    "Writer",
+]

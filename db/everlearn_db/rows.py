@@ -1,0 +1,43 @@
+"""The values that go into and come out of the store."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+
+class Position(NamedTuple):
+    """How far a phase or a probe has come."""
+
+    step: int = 0
+    episodes: int = 0
+    """Those that were played to their end."""
+    started: int = 0
+    """Those that were begun, which is the next one's index. With several lanes, some are cut short."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a committed segment leaves for the next. Snapshots are named by their digest."""
+
+    at: Position
+    snapshot: str | None = None
+    world_snapshot: str | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an attempt or a lifetime didn't finish."""
+
+    fault: Literal["agent", "world", "platform"]
+    cause: str
+    log: str | None = None
+
+
+@dataclass(frozen=True)
+class Revision:
+    id: int
+    name: str
+    number: int
+    created_at: datetime
+    source: str
+    plan: str

@@ -1,0 +1,239 @@
+"""The Store: everything that is kept of studies, and the only way to it."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import filelock
+import sqlalchemy as sa
+import zstandard
+
+from everlearn_db import tables
+from everlearn_db.database import Database, StoreBusyError, StoreError, StoreUnavailableError, database_path
+from everlearn_db.rows import Failure, Outcome, Revision
+from everlearn_db.tables import attempts, lifetimes, placements, runs, segments, studies
+from everlearn_db.writer import Writer, chunks_of, end_attempts, outcome_of
+
+_KEYS_PER_QUERY = 500
+_LOCK_SECONDS = 1.0  # a reader holds the lock for an instant, to see whether anyone else does
+
+
+class Store:
+    """A store in a folder or at a `sqlite:///` URL. Many processes may have it open at once."""
+
+    def __init__(self, location: str | Path, create: bool = True) -> None:
+        self._database = Database(str(location), create)
+
+    @staticmethod
+    def exists(location: str | Path) -> bool:
+        return database_path(str(location)).is_file()
+
+    @property
+    def url(self) -> str:
+        """Opens this store from any working directory."""
+        return f"sqlite:///{self._database.path}"
+
+    def wait_up_to(self, seconds: float, on_wait: Callable[[str], None]) -> None:
+        """Say how long to wait for a busy database, and whom to tell."""
+        self._database.wait_seconds, self._database.on_wait = seconds, on_wait
+
+    def close(self) -> None:
+        self._database.engine.dispose()
+
+    # Studies
+
+    def revisions(self, name: str | None = None) -> list[Revision]:
+        """Every revision of a study, or the latest of every study; the oldest first."""
+        latest = sa.select(sa.func.max(studies.c.id)).group_by(studies.c.name)
+        wanted = studies.c.id.in_(latest) if name is None else studies.c.name == name
+        return [
+            Revision(row.id, row.name, row.revision, row.created_at.replace(tzinfo=UTC), row.source, row.plan)
+            for row in self._select(sa.select(studies).where(wanted).order_by(studies.c.id))
+        ]
+
+    def add_revision(self, name: str, source: str, plan: str, names: Sequence[tuple[str, int]]) -> Revision:
+        """Add a study's next revision, with the lifetimes that `names` gives by agent and repeat."""
+        now = datetime.now(UTC)
+
+        def work(connection: sa.Connection) -> Revision:
+            number = (
+                connection.scalar(sa.select(sa.func.max(studies.c.revision)).where(studies.c.name == name)) or 0
+            ) + 1
+            row = {"name": name, "revision": number, "created_at": now, "source": source, "plan": plan}
+            study = connection.execute(studies.insert().returning(studies.c.id), row).scalar_one()
+            rows = [{"study_id": study, "agent": a, "repeat": r, "status": "running", "retries": 0} for a, r in names]
+            connection.execute(lifetimes.insert(), rows)
+            return Revision(study, name, number, now, source, plan)
+
+        return self._database.write(work)
+
+    @contextmanager
+    def hold(self, name: str) -> Iterator[None]:
+        """Be the only process that runs a study. The system lets go of the lock however the process ends."""
+        try:
+            lock = self._lock(name).acquire(timeout=_LOCK_SECONDS).lock
+        except filelock.Timeout:
+            raise StoreBusyError(f'the study "{name}" is already running in another process on this store') from None
+        except OSError as error:
+            raise StoreUnavailableError(f"can't lock the study: {error}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def is_running(self, revision: Revision) -> bool:
+        lock = self._lock(revision.name)
+        try:
+            with lock.acquire(timeout=0.1):
+                return False
+        except filelock.Timeout:
+            return self.revisions(revision.name)[-1].id == revision.id
+        except OSError:  # a store that can only be read
+            return False
+
+    def start_run(self, revision: Revision, versions: Mapping[str, str]) -> int:
+        """Record a run, and sweep up after the study's dead ones. The caller holds the study."""
+
+        def work(connection: sa.Connection) -> int:
+            earlier = sa.select(runs.c.id).join(studies).where(studies.c.name == revision.name)
+            dead = sa.select(attempts.c.id).where(attempts.c.run_id.in_(earlier), attempts.c.status == "running")
+            for batch in _batches(list(connection.scalars(dead))):
+                end_attempts(connection, batch, "interrupted")
+            row = {"study_id": revision.id, "started_at": datetime.now(UTC), "versions": dict(versions)}
+            return int(connection.execute(runs.insert().returning(runs.c.id), row).scalar_one())
+
+        return self._database.write(work)
+
+    def place(self, revision: Revision, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Record where segments stand in a revision. Places that are known already are left as they are."""
+        if rows:
+            insert = placements.insert().prefix_with("OR IGNORE", dialect="sqlite").values(study_id=revision.id)
+            self._database.write(lambda connection: connection.execute(insert, rows))
+
+    def set_lifetimes(
+        self, revision: Revision, states: Mapping[tuple[str, int], tuple[str, int, Failure | None]]
+    ) -> None:
+        """Record the status, the count of retries and the failure of lifetimes, by agent and repeat."""
+        which = (lifetimes.c.agent == sa.bindparam("name")) & (lifetimes.c.repeat == sa.bindparam("number"))
+        update = lifetimes.update().where(lifetimes.c.study_id == revision.id, which)
+        rows = [
+            {"name": agent, "number": repeat, "status": status, "retries": retries} | _columns(failure)
+            for (agent, repeat), (status, retries, failure) in states.items()
+        ]
+        if rows:
+            self._database.write(lambda connection: connection.execute(update, rows))
+
+    # Segments
+
+    def committed(self, keys: Sequence[str]) -> dict[str, Outcome]:
+        queries = (sa.select(segments).where(segments.c.key.in_(batch)) for batch in _batches(keys))
+        return {row.key: outcome_of(row) for query in queries for row in self._select(query)}
+
+    def failures(self, keys: Sequence[str]) -> list[tuple[str, Failure, int | None]]:
+        """The failed attempts at some segments: the key, the failure, and the run that retried it, if any."""
+        failed = sa.select(attempts).where(attempts.c.status == "failed").order_by(attempts.c.id)
+        queries = (failed.where(attempts.c.segment_key.in_(batch)) for batch in _batches(keys))
+        rows = (row for query in queries for row in self._select(query))
+        return [(row.segment_key, Failure(row.fault, row.cause, row.log), row.retried_by) for row in rows]
+
+    def retry_failures(self, keys: Sequence[str], run: int) -> None:
+        standing = attempts.update().where(attempts.c.status == "failed", attempts.c.retried_by.is_(None))
+        updates = [standing.where(attempts.c.segment_key.in_(batch)).values(retried_by=run) for batch in _batches(keys)]
+        self._database.write(lambda connection: [connection.execute(update) for update in updates])
+
+    def begin_attempts(self, run: int, keys: Sequence[str], recording: str) -> list[int]:
+        common = {"run_id": run, "status": "running", "recording": recording, "started_at": datetime.now(UTC)}
+        insert = attempts.insert().returning(attempts.c.id, sort_by_parameter_order=True)
+        rows = [common | {"segment_key": key} for key in keys]
+        return self._database.write(lambda connection: list(connection.scalars(insert, rows)))
+
+    def end_attempts(self, ids: Sequence[int], status: str, failure: Failure | None = None) -> None:
+        """End attempts as `failed` or `interrupted`, and delete their rows."""
+        self._database.write(lambda connection: end_attempts(connection, ids, status, **_columns(failure)))
+
+    def add_log(self, attempt: int, text: str) -> None:
+        row = {"attempt_id": attempt, "logged_at": datetime.now(UTC), "text": text}
+        self._database.write(lambda connection: connection.execute(tables.logs.insert(), row))
+
+    def writer(self) -> Writer:
+        return Writer(self._database)
+
+    def stored_size(self, digest: str) -> int:
+        """The bytes that a snapshot takes when compressed."""
+        return int(self._select(sa.select(tables.snapshots).where(tables.snapshots.c.digest == digest))[0].stored_size)
+
+    def read_snapshot(self, digest: str) -> Iterator[bytes]:
+        """A snapshot in chunks. Raises, at the latest after the last one, if they are not what was stored."""
+        chunks, found = tables.snapshot_chunks, hashlib.sha256()
+        decompressor = zstandard.ZstdDecompressor()
+        with self._database.reading() as connection:
+            home = connection.execute(sa.select(tables.snapshots).where(tables.snapshots.c.digest == digest)).first()
+            if home is None:
+                raise StoreError(f"the snapshot {digest[:12]} is not in the store")
+            query = sa.select(chunks.c.data).where(chunks_of(home.attempt_id, home.part)).order_by(chunks.c.number)
+            for data in connection.scalars(query):
+                try:
+                    found.update(chunk := decompressor.decompress(data))
+                except zstandard.ZstdError:
+                    break
+                yield chunk
+        if found.hexdigest() != digest:
+            raise StoreError(f"the snapshot {digest[:12]} is damaged")
+
+    # Results
+
+    def lifetimes(self, revision: Revision) -> list[dict[str, Any]]:
+        """One that is recorded as running while no process holds the study was interrupted, and is given as that."""
+        alive = self.is_running(revision)
+        rows = [row._asdict() for row in self._select(sa.select(lifetimes).where(lifetimes.c.study_id == revision.id))]
+        stopped = {"status": "interrupted", "fault": "platform", "cause": "the run was stopped"}
+        return [row | stopped if row["status"] == "running" and not alive else row for row in rows]
+
+    def placements(self, revision: Revision) -> list[sa.Row[Any]]:
+        """In the digest's order, each with the `attempt_id` and `recording` of its commit, if it has one."""
+        joined = placements.outerjoin(segments, segments.c.key == placements.c.segment_key).outerjoin(attempts)
+        query = sa.select(placements, segments.c.attempt_id, attempts.c.recording).select_from(joined)
+        rows = self._select(query.where(placements.c.study_id == revision.id))
+        # Sorted here, since databases differ in how they order text.
+        return sorted(rows, key=lambda row: (row.agent, row.repeat, row.path))
+
+    def rows(self, table: sa.Table, ids: Sequence[int]) -> Iterator[sa.Row[Any]]:
+        """Some attempts' rows of `episodes`, `transitions` or `summaries`, each attempt's in order."""
+        with self._database.reading() as connection:
+            for batch in _batches(ids):
+                yield from connection.execute(
+                    sa.select(table).where(table.c.attempt_id.in_(batch)).order_by(*table.primary_key)
+                )
+
+    def logs(self, key: str) -> list[sa.Row[Any]]:
+        """What was logged in every attempt at a segment, with the attempt's status."""
+        query = sa.select(tables.logs, attempts.c.status).join(attempts, attempts.c.id == tables.logs.c.attempt_id)
+        return self._select(query.where(attempts.c.segment_key == key).order_by(tables.logs.c.id))
+
+    def versions(self, revision: Revision) -> list[dict[str, str]]:
+        """Of the runs that played the revision's segments, and of its own."""
+        keys = sa.select(placements.c.segment_key).where(placements.c.study_id == revision.id)
+        played = sa.select(attempts.c.run_id).where(attempts.c.segment_key.in_(keys), attempts.c.status == "committed")
+        for wanted in (runs.c.id.in_(played), runs.c.study_id == revision.id):
+            if rows := self._select(sa.select(runs.c.versions).where(wanted).order_by(runs.c.id)):
+                break
+        return [row.versions for row in rows]
+
+    def _select(self, query: sa.Select[Any]) -> list[sa.Row[Any]]:
+        with self._database.reading() as connection:
+            return list(connection.execute(query))
+
+    def _lock(self, name: str) -> filelock.BaseFileLock:
+        path = self._database.path
+        return filelock.FileLock(path.with_name(f"{path.stem}-locks") / hashlib.sha256(name.encode()).hexdigest()[:32])
+
+
+def _columns(failure: Failure | None) -> dict[str, Any]:
+    return vars(failure) if failure else {"fault": None, "cause": None, "log": None}
+
+
+def _batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (items[at : at + _KEYS_PER_QUERY] for at in range(0, len(items), _KEYS_PER_QUERY))
