@@ -74,7 +74,7 @@ class Lifetime:
     - `phase`, `stretch`, `start_step`.
     - `changes`: the names of the changes that took effect at its start, as a tuple. Several can do so at once, and a
       change that the phase ended before appears in no row. A change at step 0 leaves stretch 0 without a row.
-    - `random_score`: as in `TaskDesign`, with the changes in force.
+    - `random_score`: as in `TaskDesign`, but with the changes in force and weighted by steps.
     """
 
     design: Design

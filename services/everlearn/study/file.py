@@ -1,0 +1,138 @@
+"""Loads a study file, and says where it is wrong."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from everlearn.study.document import Document, read_document
+from everlearn.study.errors import Location, Problem, StudyError, quote, unknown
+from everlearn.study.model import Study
+from everlearn.study.size import check_size
+
+_SHOWN_PROBLEMS = 10
+# Where `no` and `1` are names. `*` stands for any key or index.
+_TEXTS = [
+    tuple(pattern.split("."))
+    for pattern in (
+        "name",
+        "phases.*.task",
+        "agents.*.command.*",
+        "agents.*.secrets.*",
+        "agents.*.submitted",
+        "tasks.*.instructions",
+        "tasks.*.reveal_info",
+        "tasks.*.reveal_info.*",
+        "tasks.*.score.info",
+    )
+]
+_KINDS: dict[type, str] = {type(None): "nothing", dict: "a mapping", list: "a list"}
+_EXPECTED = {
+    "model_type": "a mapping of keys to values",
+    "dict_type": "a mapping of keys to values",
+    "tuple_type": "a list",
+    "string_type": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "finite_number": "a finite number",
+    "bool": "true or false",
+    "greater_than": "more than {gt}",
+    "greater_than_equal": "at least {ge}",
+    "less_than_equal": "at most {le}",
+}
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    study: Study
+    document: Document
+
+    @property
+    def folder(self) -> Path:
+        """What the paths in the file are relative to."""
+        return self.document.path.absolute().parent
+
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        """Raise if there are any problems."""
+        _refuse(self.document, problems)
+
+
+def load_study(path: Path, **overrides: Any) -> StudyFile:
+    """Read and validate a study, with `overrides` in place of its top-level keys. Nothing that it names is run."""
+    document = read_document(path, _is_text)
+    if not isinstance(document.value, dict):
+        raise StudyError(f"{path}:1: a study is a mapping with the keys agents, tasks and phases")
+    try:
+        study = Study.model_validate({"name": unicodedata.normalize("NFC", path.stem)} | document.value | overrides)
+    except ValidationError as error:
+        _refuse(document, _explain(error.errors()))
+        raise
+    _refuse(document, _check_phases(study))
+    _refuse(document, check_size(study))
+    return StudyFile(study, document)
+
+
+def _refuse(document: Document, problems: Iterable[Problem]) -> None:
+    lines = list(dict.fromkeys(f"{document.where(location)}: {cause}" for location, cause in problems))
+    if len(lines) > _SHOWN_PROBLEMS:
+        lines[_SHOWN_PROBLEMS:] = [f"and {len(lines) - _SHOWN_PROBLEMS} more"]
+    if lines:
+        raise StudyError("\n".join(lines))
+
+
+def _is_text(location: Location) -> bool:
+    return any(
+        len(pattern) == len(location) and all(want in ("*", key) for want, key in zip(pattern, location, strict=True))
+        for pattern in _TEXTS
+    )
+
+
+def _explain(errors: list[ErrorDetails]) -> Iterator[Problem]:
+    for error in errors:
+        location = tuple(key for key in error["loc"] if key != "[key]")
+        kind, context, given = error["type"], error.get("ctx", {}), error["input"]
+        expected = _EXPECTED.get(kind) or _EXPECTED.get(kind.partition("_")[0])
+        if kind == "unknown_key":
+            yield Problem((*location, context["key"]), context["cause"])
+        elif kind == "missing":
+            yield Problem(location, f"{_name(location[:-1])} needs the key {quote(location[-1])}")
+        elif kind == "too_short":
+            if not given:  # else its items were wrong, and are reported themselves
+                yield Problem(location, f"{_name(location)} is empty")
+        elif kind == "literal_error":
+            key = next(key for key in reversed(location) if isinstance(key, str))
+            choices = re.findall(r"\w+", context["expected"].replace(" or ", ", "))
+            yield Problem(location, unknown({"controls": "control", "at": "moment"}.get(key, key), given, choices))
+        elif expected:
+            shown = _KINDS.get(type(given)) or quote(given)
+            yield Problem(location, f"{_name(location)} must be {expected.format(**context)}, not {shown}")
+        else:
+            yield Problem(location, f"{_name(location)}: {context.get('error', error['msg'])}")
+
+
+def _name(location: Location) -> str:
+    """Such as `phases[2].steps`, counting from 1 as phases do."""
+    path = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{quote(key)[1:-1]}" for key in location)
+    return path.removeprefix(".") or "the study"
+
+
+def _check_phases(study: Study) -> Iterator[Problem]:
+    for index, phase in enumerate(study.phases):
+        if phase.task not in study.tasks:
+            yield Problem(("phases", index, "task"), unknown("task", phase.task, study.tasks))
+        for name, event in phase.schedule.items():
+            # An episode takes a step at least, so a budget of steps bounds the episodes too.
+            starts = [
+                ("step", event.start_at_step, phase.steps),
+                ("episode", event.start_at_episode, phase.episodes or phase.steps),
+            ]
+            for unit, start, budget in starts:
+                if start is not None and budget is not None and start >= budget:
+                    cause = f"{quote(name)} starts at {unit} {start:,}, but its phase ends after {budget:,} "
+                    cause += f"{'steps' if phase.steps else 'episodes'}; a start counts from the phase's own start"
+                    yield Problem(("phases", index, "schedule", name, f"start_at_{unit}"), cause)

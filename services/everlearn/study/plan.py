@@ -1,0 +1,164 @@
+"""A study with what was found out about its agents and worlds: all that the planner and the runner need."""
+
+import base64
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import product
+from typing import Any, Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from everlearn.study.model import Phase, Study
+from everlearn.study.seeds import key_of
+from everlearn_sdk.v1 import agent_pb2 as pb
+
+
+class Facts(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class AgentFacts(Facts):
+    """What an agent says of itself."""
+
+    version: str
+    """For people to read."""
+    code: str
+    """A hash of everything that identifies its code."""
+    offers_step: bool
+    shares_process: bool
+    learns_in_act: bool
+    deterministic: bool
+
+
+class Means(Facts):
+    episode_return: float
+    info: dict[str, float]
+    """Of the numbers that every last step had in its `info`."""
+
+
+class RandomPlay(Facts):
+    """How a seeded random policy fared."""
+
+    episode_steps: float
+    by_episode: Means
+    by_step: Means
+    """Weighted by the episodes' lengths, as means over a stretch of learning are."""
+
+
+class WorldFacts(Facts):
+    """What was found by making one task's world, with some changes in force."""
+
+    version: str
+    code: str
+    inputs: str
+    """A hash of the code and of all that it was made with."""
+    spaces: str
+    """A `SpacePair` message in base64."""
+    observation_bytes: int
+    free_actions: bool
+    """Whether actions are text or JSON, at which a random policy is no measure of anything."""
+    episode_limit: int
+    reward_threshold: float | None
+    score_range: tuple[float, float] | None
+    random: RandomPlay | None
+    """None if no episode could be played, and then `trouble` says why."""
+    trouble: str | None = None
+
+    @property
+    def episode_steps(self) -> int:
+        """A guess that doesn't depend on any agent."""
+        return max(round(self.random.episode_steps), 1) if self.random else self.episode_limit
+
+
+class Scoring(Facts):
+    """A score is `(value − min) / (max − min)`, of the return or of a key in the last step's `info`."""
+
+    info: str | None = None
+    min: float = 0
+    max: float = 1
+
+    def scale(self, value: Any) -> Any:
+        return (value - self.min) / (self.max - self.min)
+
+
+class Recording(Facts):
+    level: Literal["all", "sampled", "summary"]
+    every: int = 1
+    """When sampled, the transitions of one episode in this many are kept."""
+
+
+class Variant(NamedTuple):
+    """A task as declared, or as the named events of a phase have changed it."""
+
+    task: str
+    phase: int = 0
+    events: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return json.dumps([self.task, self.phase, *sorted(self.events)] if self.events else [self.task])
+
+
+def variants(study: Study) -> Iterator[Variant]:
+    """Every world that the study can come to make."""
+    yield from map(Variant, study.tasks)
+    for number, phase in enumerate(study.phases, 1):
+        by_step, by_episode = ordered_events(phase)
+        for steps, episodes in product(range(len(by_step) + 1), range(len(by_episode) + 1)):
+            if steps or episodes:
+                yield Variant(phase.task, number, (*by_step[:steps], *by_episode[:episodes]))
+
+
+def ordered_events(phase: Phase) -> tuple[list[str], list[str]]:
+    """The names of the events that start at a step, and of those that start at an episode, each by their start."""
+    steps = {name: e.start_at_step for name, e in phase.schedule.items() if e.start_at_step is not None}
+    episodes = {name: e.start_at_episode for name, e in phase.schedule.items() if e.start_at_episode is not None}
+    return sorted(steps, key=steps.__getitem__), sorted(episodes, key=episodes.__getitem__)
+
+
+class Plan(Facts):
+    """The store keeps this as JSON, and a study has a new revision whenever it differs."""
+
+    format: Literal[1] = 1
+    study: Study
+    agents: Mapping[str, AgentFacts]
+    worlds: Mapping[str, WorldFacts]
+    """By `Variant.label`."""
+    scoring: Mapping[str, Scoring | None]
+    recording: Recording
+    in_process: bool = False
+
+    def to_json(self) -> str:
+        return json.dumps(self.model_dump(by_alias=True))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls.model_validate(json.loads(text))
+
+    def world(self, variant: Variant) -> WorldFacts:
+        return self.worlds[variant.label]
+
+    @cached_property
+    def episode_steps(self) -> dict[str, int]:
+        return {task: self.world(Variant(task)).episode_steps for task in self.study.tasks}
+
+    @cached_property
+    def spaces(self) -> list[str]:
+        """The distinct pairs of spaces: the first phase's, then the others in an order that is their own."""
+        first = self.world(Variant(self.study.phases[0].task)).spaces
+        return [first, *sorted({world.spaces for world in self.worlds.values()} - {first})]
+
+    @cached_property
+    def spaces_key(self) -> str:
+        return key_of(self.spaces)
+
+    def create_request(self, agent: str, seed: int) -> pb.CreateRequest:
+        spec = self.study.agents[agent]
+        pairs = map(space_pair, self.spaces)
+        return pb.CreateRequest(seed=seed, params_json=json.dumps(spec.params), spaces=pairs, envs=spec.envs)
+
+
+def space_pair(text: str) -> pb.SpacePair:
+    """The message in `WorldFacts.spaces`."""
+    return pb.SpacePair.FromString(base64.b64decode(text))

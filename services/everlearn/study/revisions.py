@@ -1,0 +1,42 @@
+"""Says what changed from one revision of a study to the next."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from everlearn.study.errors import quote
+from everlearn.study.plan import Plan, Variant
+
+
+def differences(old: Plan, new: Plan) -> Iterator[str]:
+    """A short phrase for each difference."""
+    before, after = old.study, new.study
+    yield from _compare("agent", before.agents, after.agents)
+    for name in after.agents:
+        if name in before.agents and old.agents[name].code != new.agents[name].code:
+            yield f"the code of agent {quote(name)} changed"
+    yield from _compare("task", before.tasks, after.tasks)
+    for name in after.tasks:
+        if name in before.tasks and old.world(Variant(name)).code != new.world(Variant(name)).code:
+            yield f"the world of task {quote(name)} changed"
+    yield from _compare("phase", dict(enumerate(before.phases, 1)), dict(enumerate(after.phases, 1)))
+    yield from (f"{key} changed" for key in _changed(before, after) if key not in ("agents", "tasks", "phases"))
+    if old.spaces != new.spaces:
+        yield "the study's spaces changed, which agents are told at birth"
+    if old.in_process != new.in_process:
+        yield "results of --in-process are kept apart from others"
+
+
+def _compare(kind: str, old: Mapping[Any, BaseModel], new: Mapping[Any, BaseModel]) -> Iterator[str]:
+    for name in {**old, **new}:
+        subject = f"{kind} {quote(name) if isinstance(name, str) else name}"
+        if name not in old or name not in new:
+            yield f"{subject} was {'added' if name in new else 'removed'}"
+        elif keys := _changed(old[name], new[name]):
+            yield f"{subject} changed its {', '.join(keys)}"
+
+
+def _changed(old: BaseModel, new: BaseModel) -> list[str]:
+    before = old.model_dump(by_alias=True)
+    return [key for key, value in new.model_dump(by_alias=True).items() if value != before[key]]

@@ -1,0 +1,121 @@
+"""The segment: a snapshot, a task, seeds and a budget, which together give episodes and the next snapshot."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Self
+
+from everlearn.study.plan import Variant
+from everlearn_db import Outcome, Position
+
+Branch = Literal["main", "frozen", "fresh", "baseline"]
+Role = Literal["birth", "learn", "probe", "frozen", "fresh"]
+
+_ORDER = [
+    ("main", "birth"),
+    ("main", "learn"),
+    ("main", "probe"),
+    ("frozen", "frozen"),
+    ("fresh", "fresh"),
+    ("fresh", "probe"),
+    ("baseline", "frozen"),
+]
+
+
+class Mark(NamedTuple):
+    """A moment in a phase: the first episode end at or after either count."""
+
+    step: int | None = None
+    episode: int | None = None
+
+    def reached(self, at: Position) -> bool:
+        by_steps = self.step is not None and at.step >= self.step
+        return by_steps or (self.episode is not None and at.episodes >= self.episode)
+
+    @classmethod
+    def earliest(cls, marks: Iterable[Self]) -> Self:
+        steps, episodes = zip(*marks, strict=True)
+        return cls(*(min((n for n in counts if n is not None), default=None) for counts in (steps, episodes)))
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a segment stands in a study. Equal segments can stand in several places, and are played once."""
+
+    agent: str
+    repeat: int
+    branch: Branch = "main"
+    role: Role = "birth"
+    phase: int = 0
+    task: str = ""
+    stretch: int = 0
+    events: tuple[str, ...] = ()
+    """The phase's events that are in force, in the order in which they took effect."""
+    begun: tuple[str, ...] = ()
+    """Those that take effect with this very segment."""
+    midway: bool = False
+    """Whether it is a probe inside a phase."""
+    lifetime_offset: int = 0
+    """The lifetime's steps before the phase, or before the probe."""
+
+    @property
+    def lifetime(self) -> tuple[str, int]:
+        return self.agent, self.repeat
+
+    @property
+    def variant(self) -> Variant:
+        return Variant(self.task, self.phase, self.events)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a segment starts from."""
+
+    parent: str | None = None
+    snapshot: str | None = None
+    world_snapshots: Mapping[str, str] = field(default_factory=dict)
+    """By task, for the worlds that carry state."""
+    at: Position = field(default_factory=Position)
+    checkpoints: tuple[str, ...] = ()
+    """The keys of the branch's last two segments that ended at a checkpoint."""
+
+
+@dataclass(frozen=True)
+class Segment:
+    key: str
+    place: Place
+    origin: Origin
+    end: Mark = field(default_factory=Mark)
+    """Where its leg ends: at a change, a probe or the budget. The segment itself may stop before, at a checkpoint."""
+    budget: Mark = field(default_factory=Mark)
+    checkpoint_every: int | None = None
+    consolidate_every: int | None = None
+    lanes: int = 1
+
+    @property
+    def learning(self) -> bool:
+        return self.place.role in ("learn", "fresh")
+
+    @property
+    def stop(self) -> Mark:
+        if self.checkpoint_every is None:
+            return self.end
+        return Mark.earliest([self.end, Mark(next_multiple(self.origin.at.step, self.checkpoint_every))])
+
+    def is_continued(self, at: Position) -> bool:
+        """Whether later segments start from this one if it stops `at`, so that its snapshot is needed."""
+        return self.place.role != "probe" and (self.place.branch != "frozen" or not self.end.reached(at))
+
+    def is_checkpoint(self, outcome: Outcome) -> bool:
+        return self.place.role != "birth" and not self.end.reached(outcome.at)
+
+    @property
+    def path(self) -> str:
+        """Sorts the segments of a lifetime into the digest's order."""
+        place = self.place
+        rank = _ORDER.index((place.branch, place.role))
+        counts = f"{place.lifetime_offset:012}/{place.stretch:04}/{self.origin.at.step:012}"
+        return f"{place.phase:06}/{rank}/{counts}/{place.task}"
+
+
+def next_multiple(step: int, every: int) -> int:
+    return (step // every + 1) * every

@@ -1,0 +1,90 @@
+"""How much work a study is, and how much is too much."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from everlearn.study.errors import Problem
+from everlearn.study.model import Event, Phase, Study
+
+MAX_LIFETIMES = 10_000
+MAX_SEGMENTS = 1_000_000
+MAX_STEPS = 10_000_000_000
+MAX_STRETCHES = 2_000
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Of one lifetime."""
+
+    steps: Counter[tuple[str, str]]
+    """By task, and by `learn`, `probe` or the name of a control."""
+    segments: int
+    snapshots: int
+    """Those that are kept."""
+
+
+def workload(study: Study, episode_steps: Mapping[str, int], envs: int = 1) -> Workload:
+    """An estimate, if each task's episodes are as long as `episode_steps` says."""
+    steps: Counter[tuple[str, str]] = Counter()
+    scored = [name for name, task in study.tasks.items() if task.scored]
+    fresh = set(study.fresh_phases())
+    probes = int(study.probes_after(0))
+    segments = snapshots = 1
+    for number, phase in enumerate(study.phases, 1):
+        length = episode_steps[phase.task]
+        budget = phase_steps(phase, length)
+        starts = [event_step(event, length) for event in phase.schedule.values()]
+        midway = (budget - 1) // study.probe.every_steps if study.probe.every_steps else 0
+        runs = {"learn": budget}
+        if number in fresh:
+            runs["fresh"] = budget
+            steps[phase.task, "probe"] += study.probe.episodes * length
+        if number > 1 and "baseline" in study.controls:
+            runs["baseline"] = budget
+        if starts and "frozen" in study.controls and phase.task in scored:
+            runs["frozen"] = max(budget - min(starts), 0)
+        for role, count in runs.items():
+            steps[phase.task, role] += count
+            legs = 1 + len(starts) + (midway if role in ("learn", "fresh") else 0)
+            segments += legs + (count - 1) // study.checkpoint_steps(phase, envs)
+            snapshots += legs if role != "frozen" else 0
+        probes += study.probes_after(number) + (midway if study.probe.episodes else 0)
+    for task in scored:
+        steps[task, "probe"] += probes * study.probe.episodes * episode_steps[task]
+    return Workload(+steps, segments + probes * len(scored) + len(fresh), snapshots)
+
+
+def phase_steps(phase: Phase, episode_steps: int) -> int:
+    return phase.steps or (phase.episodes or 0) * episode_steps
+
+
+def event_step(event: Event, episode_steps: int) -> int:
+    return event.start_at_step or (event.start_at_episode or 0) * episode_steps
+
+
+def check_size(study: Study) -> Iterator[Problem]:
+    """Count with the shortest possible episodes, so that nothing has to be run first."""
+    lifetimes = len(study.agents) * study.repeats
+    if lifetimes > MAX_LIFETIMES:
+        yield Problem(("repeats",), _too_large(lifetimes, "lifetimes (agents × repeats)", MAX_LIFETIMES))
+        return
+    each = workload(study, dict.fromkeys(study.tasks, 1))
+    stretches = sum(_combinations(phase) for phase in study.phases)
+    for count, what, limit in [
+        (lifetimes * each.steps.total(), "steps, with probes and controls", MAX_STEPS),
+        (lifetimes * each.segments, "segments", MAX_SEGMENTS),
+        (stretches, "combinations of scheduled changes", MAX_STRETCHES),
+    ]:
+        if count > limit:
+            yield Problem(("phases",), _too_large(count, what, limit))
+            return
+
+
+def _combinations(phase: Phase) -> int:
+    by_step = sum(event.start_at_step is not None for event in phase.schedule.values())
+    return (by_step + 1) * (len(phase.schedule) - by_step + 1) - 1
+
+
+def _too_large(count: int, what: str, limit: int) -> str:
+    return f"the plan is too large: it has {count:,} {what}, and the limit is {limit:,}"

@@ -1,0 +1,1 @@
+"""Makes the worlds of tasks, with their changes in force."""
