@@ -1,0 +1,1 @@
+"""What `everlearn check` does: tests the promises of agents and worlds, and estimates what a study will cost."""

@@ -1,0 +1,70 @@
+"""What a study will take, from the costs of a short life of each agent."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from everlearn.checks.agents import Costs
+from everlearn.study.errors import quote
+from everlearn.study.plan import Plan, Variant
+from everlearn.study.recording import ROW_BYTES
+from everlearn.study.size import event_step, phase_steps, workload
+
+_EPISODE_BYTES = 100
+_SUMMARY_BYTES_PER_STEP = 0.5
+_SEGMENT_BYTES = 1000
+
+
+@dataclass
+class RoleEstimate:
+    steps: int = 0
+    seconds: float = 0
+    """Of the run as a whole, with the work spread over its workers."""
+    disk_bytes: int = 0
+
+
+def estimate(plan: Plan, costs: Mapping[str, Costs], workers: int) -> dict[str, RoleEstimate]:
+    """By role, for the agents in `costs`. Snapshots and the overhead of segments count under `learn`."""
+    study, recording = plan.study, plan.recording
+    kept = 0 if recording.level == "summary" else 1 / recording.every
+    parallel = min(workers, len(study.agents) * study.repeats)
+    roles = {"learn": RoleEstimate()}
+    for agent, cost in costs.items():
+        lengths = plan.episode_steps | cost.episode_steps
+        each = workload(study, lengths, study.agents[agent].envs)
+        for (task, role), steps in each.steps.items():
+            step_bytes = kept * (plan.world(Variant(task)).observation_bytes + ROW_BYTES) + _SUMMARY_BYTES_PER_STEP
+            step_seconds = cost.learn_seconds if role in ("learn", "fresh") else cost.act_seconds
+            total = roles.setdefault(role, RoleEstimate())
+            total.steps += study.repeats * steps
+            total.seconds += study.repeats * steps * step_seconds / parallel
+            total.disk_bytes += round(study.repeats * steps * (step_bytes + _EPISODE_BYTES / lengths[task]))
+        roles["learn"].seconds += study.repeats * each.segments * cost.segment_seconds / parallel
+        roles["learn"].disk_bytes += study.repeats * (
+            each.snapshots * cost.snapshot_bytes + each.segments * _SEGMENT_BYTES
+        )
+    return roles
+
+
+def window_warnings(plan: Plan, costs: Mapping[str, Costs]) -> Iterator[str]:
+    """Changes that are likely to have too few episodes on one side for their metrics."""
+    window = plan.study.metrics.window
+    for number, phase in enumerate(plan.study.phases, 1):
+        if not plan.study.tasks[phase.task].scored:
+            continue
+        world = plan.world(Variant(phase.task))
+        length = max([world.episode_steps, *(cost.episode_steps.get(phase.task, 1) for cost in costs.values())])
+        # Where every step pays, as in CartPole, an agent that learns will play episodes out to their limit.
+        if world.random and world.random.by_episode.episode_return >= world.random.episode_steps:
+            length = max(length, world.episode_limit)
+        starts = {name: event_step(event, length) for name, event in phase.schedule.items()}
+        end = phase_steps(phase, length)
+        for name, start in starts.items():
+            before = start - max([0, *(other for other in starts.values() if other < start)])
+            after = min([end, *(other for other in starts.values() if other > start)]) - start
+            side, steps = min(("before", before), ("after", after), key=lambda pair: pair[1])
+            if steps < window * length:
+                count = f"as few as {max(steps, 0) // length} episodes {side} it"
+                yield (
+                    f"the change {quote(name)} in phase {number} may have {count}; "
+                    f"with fewer than metrics.window ({window}), its short-term metrics are null"
+                )

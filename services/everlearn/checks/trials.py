@@ -1,0 +1,103 @@
+"""Plays short segments of one agent with the real runner, into a store that is thrown away."""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from everlearn.executors.launch import RunningAgent
+from everlearn.runner.faults import FaultError
+from everlearn.runner.runner import Runner
+from everlearn.study.plan import Plan
+from everlearn.study.segments import Mark, Origin, Place, Segment
+from everlearn_db import Outcome, Store, tables
+from everlearn_sdk.connection import CallError, Connection
+from everlearn_sdk.v1 import agent_pb2 as pb
+
+
+@dataclass(frozen=True)
+class Played:
+    outcome: Outcome
+    episodes: list[bytes]
+    """The hash of each."""
+    seconds: float
+
+
+class Trials:
+    def __init__(self, plan: Plan, agent: str, store: Store) -> None:
+        self._plan, self._agent, self._store = plan, agent, store
+        self._run = store.start_run(store.add_revision("check", "", "", [(agent, 0)]), {})
+        self._keys = map(str, itertools.count())
+
+    def birth(self, repeat: int = 0) -> Segment:
+        return Segment(next(self._keys), Place(self._agent, repeat), Origin())
+
+    def lesson(self, after: Played, phase: int, steps: int, repeat: int = 0) -> Segment:
+        place = Place(self._agent, repeat, role="learn", phase=phase, task=self._plan.study.phase(phase).task)
+        envs, origin = self._plan.study.agents[self._agent].envs, Origin(snapshot=after.outcome.snapshot)
+        return Segment(next(self._keys), place, origin, Mark(steps), Mark(steps), lanes=envs)
+
+    def exam(self, after: Played, phase: int, steps: int, repeat: int = 0) -> Segment:
+        place = Place(self._agent, repeat, role="probe", task=self._plan.study.phase(phase).task)
+        return Segment(next(self._keys), place, Origin(snapshot=after.outcome.snapshot), Mark(steps), Mark(steps))
+
+    def play(self, agent: RunningAgent, segments: list[Segment], connection: Connection | None = None) -> list[Played]:
+        """Play segments side by side. Raises `FaultError` if any has a fault."""
+        attempts = self._store.begin_attempts(self._run, [segment.key for segment in segments], "summary")
+        results: dict[int, Outcome] = {}
+
+        def listen(attempt: int, result: Outcome | FaultError) -> None:
+            if isinstance(result, FaultError):
+                raise agent.with_log(result)
+            results[attempt] = result
+
+        runner, started = Runner(self._plan, connection or agent.connection, self._store, listen), time.perf_counter()
+        try:
+            for attempt, segment in zip(attempts, segments, strict=True):
+                runner.start(attempt, segment)
+            while runner.busy:
+                runner.tick()
+        except CallError as error:
+            raise agent.blame(error) from None
+        finally:
+            runner.close()
+        seconds = (time.perf_counter() - started) / len(segments)
+        hashes = ([row.hash for row in self._store.rows(tables.episodes, [attempt])] for attempt in attempts)
+        return [Played(results[attempt], episodes, seconds) for attempt, episodes in zip(attempts, hashes, strict=True)]
+
+    def one(self, agent: RunningAgent, segment: Segment, connection: Connection | None = None) -> Played:
+        return self.play(agent, [segment], connection)[0]
+
+
+class LiveConnection:
+    """Lets one instance live on through segments that would each have a new one. At most its first is restored."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._instance = ""
+        self._begun = False
+
+    def describe(self) -> pb.DescribeResponse:
+        return self._connection.describe()
+
+    def create(self, request: pb.CreateRequest) -> str:
+        self._instance = self._instance or self._connection.create(request)
+        return self._instance
+
+    def step(self, request: pb.StepRequest) -> pb.StepResponse:
+        return self._connection.step(request)
+
+    def snapshot(self, instance: str) -> Iterator[bytes]:
+        self._begun = True
+        return self._connection.snapshot(instance)
+
+    def restore(self, instance: str, chunks: Iterable[bytes]) -> None:
+        if not self._begun:
+            self._connection.restore(instance, chunks)
+        self._begun = True
+
+    def release(self, instance: str) -> None:
+        pass
+
+    def close(self) -> None:
+        self._connection.release(self._instance)

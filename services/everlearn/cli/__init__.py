@@ -1,0 +1,43 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+
+from everlearn import __version__
+from everlearn.cli import reading, running
+from everlearn.cli.terminal import exit_statuses
+
+app = typer.Typer(
+    help="Measure how an agent adapts, what it forgets and what it carries to new tasks.",
+    epilog="Exit status: 0 done, 1 a lifetime or a check failed or is unfinished, 2 bad input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (running.demo, running.init, running.check, running.run):
+    app.command()(command)
+app.command("list")(reading.list_studies)
+for reader in (reading.results, reading.report, reading.export):
+    app.command()(reader)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"everlearn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    with exit_statuses():
+        app(prog_name="everlearn")

@@ -1,0 +1,150 @@
+"""The commands that read a store."""
+
+import enum
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from everlearn.cli.terminal import (
+    DEFAULT_STORE,
+    UNFINISHED,
+    JsonOption,
+    StoreOption,
+    fail,
+    print_json,
+    say,
+    stoppable,
+    writing,
+)
+
+if TYPE_CHECKING:
+    from everlearn.report.results import Results
+
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The study's name.", show_default=False)]
+RevisionOption = Annotated[int | None, typer.Option(metavar="N", help="An earlier revision. [default: the latest]")]
+
+
+class TableName(enum.StrEnum):
+    episodes = "episodes"
+    transitions = "transitions"
+    summaries = "summaries"
+    logs = "logs"
+
+
+def list_studies(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
+    """List the studies in the store."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from everlearn_db import Store
+
+    found = []
+    if Store.exists(store):
+        with closing(Store(store, create=False)) as opened:
+            found = [(each, Counter(row["status"] for row in opened.lifetimes(each))) for each in opened.revisions()]
+    if as_json:
+        studies = [
+            {"study": each.name, "revision": each.number, "created_at": each.created_at.isoformat()}
+            | {"lifetimes": {"planned": counts.total(), "finished": 0, "failed": 0, "interrupted": 0} | counts}
+            for each, counts in found
+        ]
+        print_json({"format": 1, "studies": studies})
+    elif found:
+        table = Table(box=None, pad_edge=False)
+        for heading in ("study", "revision", "created", "lifetimes"):
+            table.add_column(heading, overflow="fold")
+        for each, counts in found:
+            lifetimes = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
+            table.add_row(
+                Text(each.name), str(each.number), f"{each.created_at.astimezone():%Y-%m-%d %H:%M}", lifetimes
+            )
+        Console().print(table)
+    else:
+        say(f"there are no studies in {store} yet; try `everlearn demo`")
+
+
+@stoppable()
+def results(
+    name: NameArgument, revision: RevisionOption = None, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
+) -> None:
+    """Show a study's scorecard."""
+    found = analysed(store, name, revision)
+    print_results(found, as_json)
+    exit_unless_finished(found)
+
+
+@stoppable()
+def report(
+    name: NameArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write it.")] = Path("report.html"),
+    revision: RevisionOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Write a study's report as one HTML file that opens offline."""
+    write_report(analysed(store, name, revision), out)
+
+
+@stoppable()
+def export(
+    name: NameArgument,
+    table: Annotated[TableName, typer.Argument(help="What to export.", show_default=False)],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv|FILE.parquet", help="Where to write it.", show_default=False)],
+    revision: RevisionOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Write one of a study's tables as CSV or Parquet."""
+    from everlearn.report import export as tables
+    from everlearn.report.load import committed_placements, find_revision
+    from everlearn_db import Store
+
+    if out.suffix.lower() not in tables.FORMATS:
+        fail(f"--out must end in {' or '.join(tables.FORMATS)}, not {out.name}")
+    with closing(Store(store, create=False)) as opened:
+        chosen = find_revision(opened, name, revision)
+        with writing(out) as path:
+            count = tables.export(opened, chosen, table, path, out.suffix.lower())
+        say(f"wrote {count:,} rows to {out}")
+        if table is TableName.transitions:
+            for level in sorted({row.recording for row in committed_placements(opened, chosen)} - {"all"}):
+                say(f"these are not all the transitions: segments were played with `record: {level}`")
+        if unfinished := sum(row["status"] != "finished" for row in opened.lifetimes(chosen)):
+            say(f"{unfinished} of the lifetimes are not finished; their rows go as far as they got")
+
+
+def analysed(store: str, name: str, revision: int | None = None) -> "Results":
+    from everlearn.report.load import find_revision, load_record
+    from everlearn.report.results import analyse
+    from everlearn_db import Store
+
+    with closing(Store(store, create=False)) as opened:
+        return analyse(load_record(opened, find_revision(opened, name, revision)))
+
+
+def print_results(found: "Results", as_json: bool) -> None:
+    if as_json:
+        from everlearn.report.results import as_json as to_json
+
+        print_json(to_json(found))
+    else:
+        from rich.console import Console
+
+        from everlearn.report.scorecard import scorecard
+
+        Console(highlight=False).print(scorecard(found))
+
+
+def write_report(found: "Results", out: Path) -> None:
+    from everlearn.report.page import render
+
+    with writing(out) as path:
+        path.write_text(render(found), encoding="utf-8")
+    say(f"wrote the report to {out}")
+
+
+def exit_unless_finished(found: "Results") -> None:
+    if any(lifetime.status != "finished" for lifetime in found.record.lifetimes):
+        raise typer.Exit(UNFINISHED)

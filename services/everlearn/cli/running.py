@@ -1,0 +1,151 @@
+"""The commands that start from a study file."""
+
+import enum
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from everlearn.cli import reading
+from everlearn.cli.terminal import (
+    DEFAULT_STORE,
+    UNFINISHED,
+    JsonOption,
+    StoreOption,
+    WorkersOption,
+    fail,
+    print_json,
+    say,
+    stoppable,
+)
+
+if TYPE_CHECKING:
+    from everlearn.study.file import StudyFile
+
+StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY.yaml", help="The study file.", show_default=False)]
+LanesOption = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="The most environments that share one agent's process. [default: 64]"),
+]
+
+
+class Executor(enum.StrEnum):
+    local = "local"
+    kubernetes = "kubernetes"
+
+
+@stoppable()
+def demo(
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write the report.")] = Path(
+        "demo-report.html"
+    ),
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Another master seed.")] = None,
+    workers: WorkersOption = None,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a bundled study, show its scorecard and write its report."""
+    file = _load(_examples() / "demo.yaml", **({} if seed is None else {"seed": seed}))
+    _play(file, store, workers)
+    results = reading.analysed(store, file.study.name)
+    reading.print_results(results, as_json)
+    reading.write_report(results, out)
+    reading.exit_unless_finished(results)
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write them.")] = Path()) -> None:
+    """Write a working agent and study to edit."""
+    files = sorted(path for path in (_examples() / "starter").iterdir() if path.is_file())
+    if taken := [str(folder / file.name) for file in files if (folder / file.name).exists()]:
+        fail(f"{' and '.join(taken)} would be overwritten; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        with (folder / file.name).open("xb") as copy:
+            copy.write(file.read_bytes())
+        print(f"wrote {folder / file.name}")
+    study = shlex.quote(str(folder / "study.yaml"))
+    print(f"\nNext:\n  everlearn check {study}\n  everlearn run {study}")
+
+
+@stoppable()
+def check(
+    study: StudyArgument,
+    workers: WorkersOption = None,
+    store: Annotated[str | None, typer.Option(hidden=True)] = None,  # so that a script can pass it to every command
+    as_json: JsonOption = False,
+) -> None:
+    """Validate a study, test its agents and worlds, and estimate its cost."""
+    file = _load(study)
+
+    from everlearn.checks.study import check_study
+    from everlearn.cli.findings import findings_as_json, print_findings
+
+    say("testing worlds and agents…")
+    checked = check_study(file, workers)
+    if as_json:
+        print_json(findings_as_json(checked))
+    else:
+        print_findings(checked)
+    raise typer.Exit(0 if checked.passed else UNFINISHED)
+
+
+@stoppable()
+def run(
+    study: StudyArgument,
+    workers: WorkersOption = None,
+    lanes: LanesOption = None,
+    on: Annotated[Executor, typer.Option(help="Where segments run.")] = Executor.local,
+    in_process: Annotated[
+        bool, typer.Option("--in-process", help="Run Python agents in this process, for a debugger.")
+    ] = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Play failed lifetimes again.")] = False,
+    store: StoreOption = DEFAULT_STORE,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a study, or what is left of it, and show its scorecard."""
+    if on is not Executor.local:
+        fail("this version of Everlearn has no Kubernetes executor; use --on local")
+    file = _load(study)
+    _play(file, store, workers, lanes, in_process, retry_failed)
+    results = reading.analysed(store, file.study.name)
+    reading.print_results(results, as_json)
+    statuses = {lifetime.status for lifetime in results.record.lifetimes}
+    if "failed" in statuses:
+        say("failed lifetimes stay failed until their code changes, or until a run with --retry-failed")
+    if "interrupted" in statuses:
+        say("the same command resumes the interrupted lifetimes")
+    if "finished" in statuses and not as_json:
+        where = [] if store == DEFAULT_STORE else ["--store", store]
+        say("for the curves: " + shlex.join(["everlearn", "report", file.study.name, "--out", "report.html", *where]))
+    reading.exit_unless_finished(results)
+
+
+def _load(path: Path, **overrides: object) -> "StudyFile":
+    from everlearn.study.file import load_study
+
+    file = load_study(path, **overrides)
+    for warning in file.document.warnings:
+        say(warning)
+    return file
+
+
+def _play(
+    file: "StudyFile",
+    store: str,
+    workers: int | None,
+    lanes: int | None = None,
+    in_process: bool = False,
+    retry_failed: bool = False,
+) -> None:
+    from everlearn.cli.bars import Bars
+    from everlearn.executors.run import Options, run_study
+
+    with Bars(file.study.repeats, live=not in_process) as bars:
+        run_study(file, store, Options(workers, lanes, in_process, retry_failed), bars)
+
+
+def _examples() -> Path:
+    """Inside the package when it is installed, and at the top of the repository in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "examples" if (package / "examples").is_dir() else package.parents[1] / "examples"

@@ -1,0 +1,158 @@
+"""Child processes that can't outlive their parent, and whose output never blocks them."""
+
+import codecs
+import contextlib
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+# The guardian leads the child's process group and waits on a pipe that only the parent holds. However the parent
+# ends, even by kill -9, the pipe closes and the group goes, with whatever the child has started.
+_GUARDIAN = 'trap "" HUP INT TERM; read _; rm -rf -- "$0"; kill -s KILL 0'
+_TAIL_CHARACTERS = 8_000
+_TAIL_LINES = 30
+_DRAIN_READS = 32
+_SHELL_SIGNAL_BASE = 128
+_FATAL_SIGNALS = (signal.SIGABRT, signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM)
+
+
+class Child:
+    """A process group with a scratch folder. Make it, `start` its process, and `stop` it in any case."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="everlearn-"))
+        self._guardian = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARDIAN, self.folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        self._process: subprocess.Popen[bytes] | None = None
+        self.output: Output
+
+    def start(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        variables: Mapping[str, str],
+        output: "Output",
+        keep: Sequence[int] = (),
+    ) -> None:
+        """Run `command` in `folder`, with the descriptors in `keep` left open."""
+        self.output = output
+        with output.pipe() as pipe:
+            self._process = subprocess.Popen(
+                command,
+                cwd=folder,
+                env={**variables, "TMPDIR": str(self.folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=pipe,
+                stderr=pipe,
+                pass_fds=keep,
+                process_group=self._guardian.pid,
+            )
+
+    def status(self, seconds: float = 0) -> int | None:
+        """The exit status, negative for a signal, or None if the process is still running after `seconds`."""
+        assert self._process is not None
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            status = self._process.wait(seconds)
+            # A shell that wraps the real process reports its signal in this way.
+            return _SHELL_SIGNAL_BASE - status if status - _SHELL_SIGNAL_BASE in _FATAL_SIGNALS else status
+        return None
+
+    def interrupt(self) -> None:
+        if self._process:
+            self._process.terminate()
+
+    def stop(self, seconds: float = 0) -> None:
+        """Kill the whole group, after giving the process `seconds` to end by itself."""
+        if self._process:
+            self.status(seconds)
+        if self._guardian.returncode is None:  # once it is reaped, its number may belong to a stranger
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._guardian.pid, signal.SIGKILL)
+            self._guardian.communicate()
+        if self._process:
+            self._process.kill()  # in case it left the group
+            self._process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    name = signal.Signals(-status).name if -status in signal.valid_signals() and -status < 32 else f"signal {-status}"
+    return f"was killed by {name}" + (", perhaps for lack of memory" if -status == signal.SIGKILL else "")
+
+
+class Output:
+    """Reads a child's output as fast as it comes. Keeps its tail, and up to `limit` characters until they are taken."""
+
+    def __init__(self, limit: int = 0, secrets: Sequence[str] = ()) -> None:
+        self._limit, self._secrets = limit, [secret for secret in secrets if secret]
+        self._lock = threading.Lock()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._tail = self._fresh = ""
+        self._source: int | None = None
+
+    @contextlib.contextmanager
+    def pipe(self) -> Iterator[int]:
+        """The descriptor for the child to write to."""
+        self._source, sink = os.pipe()
+        os.set_blocking(self._source, False)
+        threading.Thread(target=self._follow, daemon=True).start()
+        try:
+            yield sink
+        finally:
+            os.close(sink)
+
+    def take(self, whole: bool) -> str:
+        """What has come since the last call. Unless `whole`, an unfinished line waits, lest a secret be split."""
+        self._drain()
+        with self._lock:
+            cut = len(self._fresh) if whole or len(self._fresh) > self._limit else self._fresh.rfind("\n") + 1
+            text, self._fresh = self._fresh[:cut], self._fresh[cut:]
+        return self.redact(text)
+
+    def tail(self) -> str:
+        self._drain()
+        return "\n".join(self.redact(self._tail).splitlines()[-_TAIL_LINES:])
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[secret]")
+        return text.replace("\0", "\ufffd")
+
+    def _follow(self) -> None:
+        poller = select.poll()
+        assert self._source is not None
+        poller.register(self._source)
+        while self._drain():
+            poller.poll()
+        with self._lock:
+            os.close(self._source)
+            self._source = None
+
+    def _drain(self) -> bool:
+        """Read what is there. Returns whether more may come."""
+        with self._lock:
+            for _ in range(_DRAIN_READS):
+                try:
+                    data = b"" if self._source is None else os.read(self._source, 1 << 16)
+                except BlockingIOError:
+                    break
+                if not data:
+                    return False
+                text = self._decoder.decode(data)
+                self._tail = (self._tail + text)[-_TAIL_CHARACTERS:]
+                if len(self._fresh) <= self._limit:
+                    self._fresh += text
+        return True

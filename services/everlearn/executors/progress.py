@@ -1,0 +1,57 @@
+"""How far a run has come, in steps. Where a budget is in episodes, each counts as long as a random policy's."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from everlearn.study.plan import Plan
+from everlearn.study.segments import Segment
+from everlearn.study.size import workload
+from everlearn_db import Position
+
+
+class Share(NamedTuple):
+    done: int
+    total: int
+    closed: int
+    """Lifetimes that have nothing more to play."""
+    reused: int
+    """Of the steps that are done, those that earlier runs played."""
+
+
+class Progress:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._each = workload(plan.study, plan.episode_steps).steps.total()
+        self._done: Counter[tuple[str, int]] = Counter()
+        self._counted: dict[tuple[str, str], int] = {}
+        self._reused: Counter[str] = Counter()
+        self._closed: set[tuple[str, int]] = set()
+
+    def move(self, segment: Segment, at: Position) -> int:
+        """Returns the steps that this adds."""
+        start, budget, name = segment.origin.at, segment.budget, (segment.place.agent, segment.key)
+        if budget.step:
+            steps = min(at.step, budget.step) - start.step
+        else:
+            steps = (at.episodes - start.episodes) * self._plan.episode_steps.get(segment.place.task, 0)
+        added, self._counted[name] = steps - self._counted.get(name, 0), steps
+        self._done[segment.place.lifetime] += added
+        return added
+
+    def finish(self, segment: Segment, at: Position, reused: bool = False) -> None:
+        self._reused[segment.place.agent] += self.move(segment, at) * reused
+        del self._counted[segment.place.agent, segment.key]
+
+    def close(self, lifetime: tuple[str, int]) -> None:
+        self._closed.add(lifetime)
+
+    def shares(self) -> dict[str, Share]:
+        """By agent. A closed lifetime counts with what it took, so that a failure doesn't read as speed."""
+        shares = {}
+        for agent in self._plan.study.agents:
+            lifetimes = [(agent, repeat) for repeat in range(self._plan.study.repeats)]
+            done = [self._done[lifetime] for lifetime in lifetimes]
+            closed = [lifetime in self._closed for lifetime in lifetimes]
+            total = sum(steps if over else max(steps + 1, self._each) for steps, over in zip(done, closed, strict=True))
+            shares[agent] = Share(sum(done), total, sum(closed), self._reused[agent])
+        return shares

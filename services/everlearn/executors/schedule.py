@@ -1,0 +1,239 @@
+"""What is left to play of a study, and the fault rules. It serves any executor."""
+
+import heapq
+import itertools
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from everlearn.executors.pool import TRIES
+from everlearn.executors.progress import Progress
+from everlearn.runner.faults import FaultError, Kind
+from everlearn.study.errors import quote
+from everlearn.study.plan import Plan
+from everlearn.study.planner import births, following, walk
+from everlearn.study.segments import Segment
+from everlearn_db import Failure, Outcome, Position, Revision, Store
+
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 30
+_Lifetime = tuple[str, int]
+
+
+@dataclass(eq=False)
+class Job:
+    """A segment that is ready, with every place that it stands in."""
+
+    segments: list[Segment]
+    alone: bool = False
+    """Whether it must have a new process to itself."""
+    losses: int = 0
+    waits: int = 0
+    waiting_since: float | None = None
+
+    @property
+    def segment(self) -> Segment:
+        return self.segments[0]
+
+
+@dataclass
+class _Life:
+    open: int = 0
+    """Its segments that are ready or running."""
+    retried_by: set[int] = field(default_factory=set)
+    status: str = "running"
+    failure: Failure | None = None
+    saved: object = None
+    """What the store was last told."""
+
+
+class Schedule:
+    def __init__(
+        self, plan: Plan, store: Store, revision: Revision, run: int, retry_failed: bool, note: Callable[[str], None]
+    ) -> None:
+        self._plan, self._store, self._revision, self._run = plan, store, revision, run
+        self._retry_failed, self._note = retry_failed, note
+        self.progress = Progress(plan)
+        self._lives = {(agent, repeat): _Life() for agent in plan.study.agents for repeat in range(plan.study.repeats)}
+        self._jobs: dict[str, Job] = {}
+        self._queues: defaultdict[str, list[tuple[int, int, Job]]] = defaultdict(list)
+        self._paused: list[tuple[float, int, Job]] = []
+        self._running: dict[int, Job] = {}
+        self._order = itertools.count()
+        self._changed: set[_Lifetime] = set(self._lives)
+        self._places: list[dict[str, object]] = []
+        self.found = Counter[str]()
+        """Counts the segments that were `reused` and those that were `played`."""
+        self._discover(births(plan))
+        self.save()
+
+    @property
+    def done(self) -> bool:
+        return not self._running and not any(life.status == "running" for life in self._lives.values())
+
+    def waiting(self) -> dict[str, int]:
+        """How many jobs could start now, for each agent that has any."""
+        while self._paused and self._paused[0][0] <= time.monotonic():
+            self._enqueue(heapq.heappop(self._paused)[2])
+        return {agent: len(queue) for agent, queue in self._queues.items() if self.peek(agent)}
+
+    def peek(self, agent: str) -> Job | None:
+        queue = self._queues[agent]
+        while queue and not self._is_wanted(queue[0][2]):
+            del self._jobs[heapq.heappop(queue)[2].segment.key]
+        return queue[0][2] if queue else None
+
+    def take(self, agent: str) -> Job:
+        """The job that `peek` gave."""
+        return heapq.heappop(self._queues[agent])[2]
+
+    def begin(self, jobs: list[Job]) -> dict[int, Segment]:
+        """Record an attempt at each job."""
+        attempts = self._store.begin_attempts(self._run, [job.segment.key for job in jobs], self._plan.recording.level)
+        self._running.update(zip(attempts, jobs, strict=True))
+        return {attempt: self._running[attempt].segment for attempt in attempts}
+
+    def move(self, attempt: int, at: Position) -> None:
+        for segment in self._running[attempt].segments:
+            self.progress.move(segment, at)
+
+    def end(self, attempt: int, result: Outcome | FaultError) -> None:
+        job = self._running.pop(attempt)
+        if isinstance(result, Outcome):
+            del self._jobs[job.segment.key]
+            self.found["played"] += 1
+            for segment in job.segments:
+                self._lives[segment.place.lifetime].open -= 1
+                self._changed.add(segment.place.lifetime)
+                self.progress.finish(segment, result.at)
+            self._discover(child for segment in job.segments for child in following(self._plan, segment, result))
+            return
+        for segment in job.segments:
+            self.progress.move(segment, segment.origin.at)
+        status, failure = self._judge(job, result)
+        self._store.end_attempts([attempt], "failed" if status == "failed" else "interrupted", failure)
+        if status:
+            del self._jobs[job.segment.key]
+            for segment in job.segments:
+                self._stop(segment.place.lifetime, status, failure)
+                self._note(f"{quote(segment.place.agent)}, repeat {segment.place.repeat}, {status}: {failure.cause}")
+
+    def halt(self, cause: str) -> None:
+        """Record that the run stops with work left. No runner may still be alive."""
+        for lifetime in self._lives:
+            self._stop(lifetime, "interrupted", Failure("platform", cause))
+        self.save()
+        self._store.end_attempts(list(self._running), "interrupted")
+
+    def save(self) -> None:
+        """Write what has changed since the last call."""
+        self._store.place(self._revision, self._places)
+        self._places = []
+        states = {}
+        for lifetime in self._changed:
+            life = self._lives[lifetime]
+            if life.status == "running" and not life.open:
+                life.status = "finished"
+            if life.status != "running":
+                self.progress.close(lifetime)
+            state = (life.status, len(life.retried_by), life.failure)
+            if state != life.saved:
+                states[lifetime] = life.saved = state
+        self._store.set_lifetimes(self._revision, states)
+        self._changed = set()
+
+    def _judge(self, job: Job, fault: FaultError) -> tuple[str | None, Failure]:
+        """The status that a fault ends the lifetime with, or None if the job was put back for another try."""
+        cause = f"{fault.cause} ({_where(job.segment)})"
+        if fault.kind in (Kind.AGENT, Kind.WORLD):
+            return "failed", Failure("agent" if fault.kind is Kind.AGENT else "world", cause, fault.log)
+        lost = Failure("platform", cause, fault.log)
+        if fault.kind is Kind.PLATFORM:
+            return "interrupted", lost
+        if fault.kind is Kind.TEMPORARY:
+            return (None if self._pause(job, cause) else "interrupted"), lost
+        job.losses += fault.kind is not Kind.CROWDED
+        if job.losses < TRIES:
+            job.alone = True
+            self._enqueue(job)
+            return None, lost
+        cause = f"{fault.cause}, in the last of {TRIES} tries ({_where(job.segment)})"
+        killed = fault.kind is Kind.KILLED
+        return ("failed" if killed else "interrupted"), Failure("agent" if killed else "platform", cause, fault.log)
+
+    def _pause(self, job: Job, cause: str) -> bool:
+        """Put a job back after a pause that doubles each time, unless it has waited long enough."""
+        now = time.monotonic()
+        if job.waiting_since is None:
+            job.waiting_since = now
+            self._note(f"{quote(job.segment.place.agent)} is waiting: {cause}")
+        left = job.waiting_since + self._plan.study.limits.wait_seconds - now
+        if left > 0:
+            pause = min(_FIRST_PAUSE * 2 ** min(job.waits, 10), _LONGEST_PAUSE, left)
+            heapq.heappush(self._paused, (now + pause, next(self._order), job))
+            job.waits += 1
+        return left > 0
+
+    def _discover(self, roots: Iterable[Segment]) -> None:
+        found = list(walk(self._plan, roots, self._store.committed))
+        failures = defaultdict(list)
+        for key, failure, retried_by in self._store.failures([segment.key for segment, _ in found]):
+            failures[key].append((failure, retried_by))
+        retried = []
+        for segment, outcome in found:
+            lifetime, life = segment.place.lifetime, self._lives[segment.place.lifetime]
+            self._places.append(_placement(segment))
+            self._changed.add(lifetime)
+            for failure, retried_by in failures[segment.key]:
+                if retried_by is not None:
+                    life.retried_by.add(retried_by)
+                elif outcome is None and self._retry_failed:
+                    life.retried_by.add(self._run)
+                    retried.append(segment.key)
+                elif outcome is None:
+                    self._stop(lifetime, "failed", failure)
+            if outcome:
+                self.found["reused"] += 1
+                self.progress.finish(segment, outcome.at, reused=True)
+                continue
+            life.open += 1
+            if segment.key in self._jobs:
+                self._jobs[segment.key].segments.append(segment)
+            else:
+                self._jobs[segment.key] = job = Job([segment])
+                self._enqueue(job)
+        if retried:
+            self._store.retry_failures(retried, self._run)
+
+    def _enqueue(self, job: Job) -> None:
+        # The main line goes first, since all else waits for it; probes are short, and fill the gaps at the end.
+        place = job.segment.place
+        priority = 2 if place.role == "probe" else int(place.branch != "main")
+        heapq.heappush(self._queues[place.agent], (priority, next(self._order), job))
+
+    def _is_wanted(self, job: Job) -> bool:
+        return any(self._lives[segment.place.lifetime].status == "running" for segment in job.segments)
+
+    def _stop(self, lifetime: _Lifetime, status: str, failure: Failure) -> None:
+        life = self._lives[lifetime]
+        if life.status == "running" or (life.status, status) == ("interrupted", "failed"):
+            life.status, life.failure = status, failure
+            self._changed.add(lifetime)
+
+
+def _where(segment: Segment) -> str:
+    place = segment.place
+    if place.role == "birth":
+        return "at birth"
+    if place.role == "probe":
+        return f"in a probe of {quote(place.task)} " + (f"of phase {place.phase}" if place.phase else "at birth")
+    return f"in phase {place.phase}" + ("" if place.branch == "main" else f" of the {place.branch} control")
+
+
+def _placement(segment: Segment) -> dict[str, object]:
+    return vars(segment.place) | {
+        "path": segment.path,
+        "segment_key": segment.key,
+        "start_step": segment.origin.at.step,
+    }

@@ -1,0 +1,194 @@
+"""One runner with one agent process at a time. A worker process is a station, and so is `--in-process`."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from everlearn.executors.capacity import Seat
+from everlearn.executors.launch import RunningAgent
+from everlearn.runner.faults import FaultError, Kind
+from everlearn.runner.runner import Runner
+from everlearn.study.errors import quote
+from everlearn.study.plan import Plan, Variant
+from everlearn.study.segments import Segment
+from everlearn.worlds.attributes import SettingError
+from everlearn.worlds.making import identify
+from everlearn_db import Outcome, Position, Store, StoreError
+from everlearn_sdk.connection import CallError
+
+_PROGRESS_SECONDS = 0.2
+_LOG_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Assignment:
+    seat: Seat
+    segments: dict[int, Segment]
+    """By attempt."""
+    new_process: bool = False
+
+
+@dataclass(frozen=True)
+class Ended:
+    attempt: int
+    result: Outcome | FaultError
+
+
+@dataclass(frozen=True)
+class Moved:
+    positions: dict[int, Position]
+
+
+@dataclass(frozen=True)
+class Logged:
+    attempt: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Halted:
+    """The machine can't go on, as when its disk is full."""
+
+    cause: str
+
+
+@dataclass(frozen=True)
+class Noted:
+    text: str
+
+
+News = Ended | Moved | Logged | Halted | Noted
+
+
+class Station:
+    def __init__(self, plan: Plan, folder: Path, store_url: str, tell: Callable[[News], None]) -> None:
+        self._plan, self._folder, self._tell = plan, folder, tell
+        self._store = Store(store_url)
+        self._store.wait_up_to(plan.study.limits.wait_seconds, lambda text: tell(Noted(text)))
+        self._waiting: deque[tuple[int, Segment]] = deque()
+        self._seat: Seat | None = None
+        self._agent: RunningAgent | None = None
+        self._runner: Runner | None = None
+        self._spoiled = False
+        self._checked_tasks: set[str] = set()
+        self._log_room: dict[int, int] = {}
+        """For each running attempt, the oldest first."""
+        self._log_lock = threading.Lock()
+        self._told_at = 0.0
+        self._closed = threading.Event()
+        threading.Thread(target=self._follow_log, daemon=True).start()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._waiting or self._log_room)
+
+    def assign(self, assignment: Assignment) -> None:
+        """Another seat, or a new process, may only be asked of a station that is not busy."""
+        if assignment.seat != self._seat or assignment.new_process:
+            self.retire()
+        self._seat = assignment.seat
+        self._waiting += assignment.segments.items()
+
+    def work(self) -> None:
+        """Start what is waiting, and take a step of all that is running."""
+        try:
+            while self._waiting:
+                self._start(*self._waiting.popleft())
+            if self._runner and self._runner.busy:
+                self._runner.tick()
+                if time.monotonic() - self._told_at > _PROGRESS_SECONDS:
+                    self._told_at = time.monotonic()
+                    self._tell(Moved(self._runner.positions()))
+        except CallError as error:
+            assert self._agent is not None
+            self._lose_all(self._agent.blame(error))
+        except FaultError as fault:
+            self._lose_all(fault)
+        except (StoreError, OSError) as error:
+            self._tell(Halted(str(error)))
+            self._waiting.clear()
+            self._log_room.clear()
+            self.retire()
+
+    def retire(self) -> None:
+        """End the agent's process."""
+        if self._runner:
+            self._runner.close()
+        if self._agent:
+            self._agent.stop()
+        self._agent = self._runner = None
+        self._spoiled = False
+
+    def close(self) -> None:
+        self._closed.set()
+        self.retire()
+        self._store.close()
+
+    def _start(self, attempt: int, segment: Segment) -> None:
+        if self._spoiled and not self._log_room:
+            self.retire()
+        with self._log_lock:
+            self._log_room[attempt] = self._plan.study.limits.log_kb * 1024
+        runner = self._runner or self._launch()
+        if segment.place.task and not self._is_planned_world(segment.place.task):
+            self._end(attempt, _edited(f"the world of task {quote(segment.place.task)}"))
+        else:
+            runner.start(attempt, segment)
+
+    def _launch(self) -> Runner:
+        assert self._seat is not None
+        name = self._seat.agent
+        self._agent = RunningAgent(self._plan.study, name, self._folder, self._seat.gpus, self._plan.in_process)
+        if self._agent.facts() != self._plan.agents[name]:
+            raise _edited(f"agent {quote(name)}")
+        self._runner = Runner(self._plan, self._agent.connection, self._store, self._end)
+        return self._runner
+
+    def _is_planned_world(self, task: str) -> bool:
+        """Looked at once, as this process imports the world."""
+        try:
+            if task not in self._checked_tasks:
+                if identify(self._plan.study.tasks[task], self._folder)[1] != self._plan.world(Variant(task)).code:
+                    return False
+                self._checked_tasks.add(task)
+        except (SettingError, ImportError):
+            return False
+        return True
+
+    def _end(self, attempt: int, result: Outcome | FaultError) -> None:
+        if isinstance(result, FaultError) and self._agent:
+            result = self._agent.with_log(result)
+            self._spoiled = True  # whatever went wrong may have left something behind in the process
+        self._pass_on_log(whole=True)
+        with self._log_lock:
+            del self._log_room[attempt]
+        self._tell(Ended(attempt, result))
+
+    def _lose_all(self, fault: FaultError) -> None:
+        if fault.kind is Kind.AGENT and len(self._log_room) > 1:
+            fault = FaultError(Kind.CROWDED, fault.cause, fault.log)
+        for attempt in list(self._log_room):
+            self._end(attempt, fault)
+        self.retire()
+
+    def _follow_log(self) -> None:
+        while not self._closed.wait(_LOG_SECONDS):
+            self._pass_on_log(whole=False)
+
+    def _pass_on_log(self, whole: bool) -> None:
+        """Instances that share a process share its output, which goes to the oldest of their attempts."""
+        with self._log_lock:
+            agent, attempt = self._agent, next(iter(self._log_room), None)
+            if agent is None or attempt is None:
+                return
+            text, room = agent.output.take(whole), self._log_room[attempt]
+            if text and room > 0:
+                self._log_room[attempt] = room - len(text)
+                self._tell(Logged(attempt, text if len(text) < room else text[:room] + "\n[cut at limits.log_kb]\n"))
+
+
+def _edited(what: str) -> FaultError:
+    return FaultError(Kind.PLATFORM, f"the code of {what} changed while the study was running")

@@ -1,0 +1,104 @@
+"""What a worker does with its orders. All of the code of a user's worlds runs in a worker."""
+
+import queue
+import signal
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from everlearn.executors.station import Assignment, Halted, Station
+from everlearn.study.plan import Plan
+from everlearn_db import StoreError
+from everlearn_sdk.sources import use_folder
+
+
+@dataclass(frozen=True)
+class Call:
+    """Asks for a function's result, which comes back as an `Answer`."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: Any
+
+
+@dataclass(frozen=True)
+class Open:
+    """Comes before the first `Assignment`."""
+
+    plan: Plan
+    store_url: str
+
+
+@dataclass(frozen=True)
+class Retire:
+    """Asks an idle worker to end its agent's process, and for an `Answer` when it has."""
+
+
+Order = Call | Open | Assignment | Retire
+
+
+class Desk:
+    """Carries out orders."""
+
+    def __init__(self, folder: Path, tell: Callable[[Any], None]) -> None:
+        self._folder, self._tell = folder, tell
+        self.station: Station | None = None
+        use_folder(folder)
+
+    def obey(self, order: Order) -> None:
+        try:
+            if isinstance(order, Call):
+                self._tell(Answer(order.function(*order.arguments)))
+            elif isinstance(order, Open):
+                self.station = Station(order.plan, self._folder, order.store_url, self._tell)
+            elif self.station and isinstance(order, Assignment):
+                self.station.assign(order)
+            elif self.station:
+                self.station.retire()
+                self._tell(Answer(None))
+        except (StoreError, OSError) as error:
+            self._tell(Halted(str(error)))
+
+    def close(self) -> None:
+        if self.station:
+            self.station.close()
+
+
+def serve(pipe: Connection) -> None:
+    """Obey orders until the pipe is closed."""
+    orders: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
+    sending = threading.Lock()
+
+    def tell(news: Any) -> None:
+        with sending:
+            pipe.send(news)
+
+    def listen() -> None:
+        # Always reading, so that the two ends can never both be stuck in a write.
+        try:
+            while True:
+                orders.put(pipe.recv())
+        except (EOFError, OSError):
+            orders.put(None)
+
+    threading.Thread(target=listen, daemon=True).start()
+    # Unwinding ends the agent's process at once, even while it is being waited for.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    desk = Desk(Path.cwd(), tell)
+    try:
+        while True:
+            if desk.station and desk.station.busy and orders.empty():
+                desk.station.work()
+            elif order := orders.get():
+                desk.obey(order)
+            else:
+                return
+    finally:
+        desk.close()

@@ -1,0 +1,158 @@
+"""Writes a study's tables as CSV or Parquet, a batch at a time, in the digest's order."""
+
+import csv
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from everlearn.report.load import committed_placements, load_record
+from everlearn.study.plan import Plan, Variant, space_pair
+from everlearn_db import Revision, Store, tables
+from everlearn_sdk.codecs import Codec, codec_for
+from everlearn_sdk.spaces import space_from_message, to_json
+
+FORMATS = (".csv", ".parquet")
+_BATCH_ROWS = 50_000
+_BATCH_CHARACTERS = 32 << 20
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_Row = tuple[Any, ...]
+
+# `text` is a user's own, and is guarded in a CSV file; `json` never starts as a formula does.
+_PLACE = {"agent": "text", "repeat": "int", "branch": "text", "role": "text", "phase": "int", "task": "text"}
+_WITHIN = {"stretch": "int", "midway": "bool", "lifetime_step": "int"}
+
+
+class Table(NamedTuple):
+    columns: Mapping[str, str]
+    rows: Callable[[Store, Revision], Iterator[_Row]]
+
+
+def export(store: Store, revision: Revision, name: str, path: Path, suffix: str) -> int:
+    """Write the table `name` to `path` in the format of `suffix`, and return the number of rows."""
+    table = TABLES[name]
+    write = _write_csv if suffix == ".csv" else _write_parquet
+    return write(path, table.columns, table.rows(store, revision))
+
+
+def _episodes(store: Store, revision: Revision) -> Iterator[_Row]:
+    record = load_record(store, revision)
+    status = {(lifetime.agent, lifetime.repeat): lifetime.status for lifetime in record.lifetimes}
+    frame = record.episodes.assign(
+        lifetime=[status[key] for key in zip(record.episodes["agent"], record.episodes["repeat"], strict=True)],
+        hash=[digest.hex() for digest in record.episodes["hash"]],
+    )
+    for row in frame[list(TABLES["episodes"].columns)].itertuples(index=False):
+        yield tuple(None if pd.isna(value) else value for value in row)
+
+
+def _place(placement: Any) -> _Row:
+    return tuple(getattr(placement, name) for name in _PLACE)
+
+
+def _within(placement: Any, step: int) -> _Row:
+    return placement.stretch, placement.midway, placement.lifetime_offset + (0 if placement.role == "probe" else step)
+
+
+def _transitions(store: Store, revision: Revision) -> Iterator[_Row]:
+    plan = Plan.from_json(revision.plan)
+
+    @cache
+    def codecs(variant: Variant) -> tuple[Codec, Codec]:
+        pair = space_pair(plan.world(variant).spaces)
+        return codec_for(space_from_message(pair.observation_space)), codec_for(space_from_message(pair.action_space))
+
+    for placement in committed_placements(store, revision):
+        seen, done = codecs(Variant(placement.task, placement.phase, tuple(placement.events)))
+        starts = {row.episode: row.start_step for row in store.rows(tables.episodes, [placement.attempt_id])}
+        rows = (
+            (row, to_json(seen.decode(row.observation)))
+            for row in store.rows(tables.transitions, [placement.attempt_id])
+        )
+        for (row, observation), (_, following) in itertools.pairwise(itertools.chain(rows, [(None, "")])):
+            assert row is not None
+            after = following if row.next_observation is None else to_json(seen.decode(row.next_observation))
+            step = (observation, to_json(done.decode(row.action)), row.reward, after, row.terminated, row.truncated)
+            yield (*_place(placement), row.episode, row.step, *step, *_within(placement, starts[row.episode]))
+
+
+def _summaries(store: Store, revision: Revision) -> Iterator[_Row]:
+    for placement in committed_placements(store, revision):
+        for row in store.rows(tables.summaries, [placement.attempt_id]):
+            yield (*_place(placement), *row[1:], *_within(placement, row.start_step))
+
+
+def _logs(store: Store, revision: Revision) -> Iterator[_Row]:
+    for placement in store.placements(revision):
+        for row in store.logs(placement.segment_key):
+            yield (*_place(placement), row.attempt_id, row.status, f"{row.logged_at.isoformat()}Z", row.text)
+
+
+def _columns(listing: str) -> dict[str, str]:
+    return dict(column.split(":") for column in listing.split())
+
+
+TABLES = {
+    "episodes": Table(
+        _PLACE
+        | _columns("episode:int start_step:int steps:int return:float score:float ending:text end_step:int")
+        | _WITHIN
+        | _columns("lane:int seed:int hash:json info:json figures:json lifetime:text"),
+        _episodes,
+    ),
+    "transitions": Table(
+        _PLACE
+        | _columns("episode:int step:int observation:json action:json reward:float next_observation:json")
+        | _columns("terminated:bool truncated:bool")
+        | _WITHIN,
+        _transitions,
+    ),
+    "summaries": Table(
+        _PLACE | _columns("start_step:int steps:int mean_reward:float action_entropy:float") | _WITHIN, _summaries
+    ),
+    "logs": Table(_PLACE | _columns("attempt:int status:text logged_at:text text:text"), _logs),
+}
+
+
+def _write_csv(path: Path, columns: Mapping[str, str], rows: Iterable[_Row]) -> int:
+    texts, count = [index for index, kind in enumerate(columns.values()) if kind == "text"], 0
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        for row in rows:
+            cells = list(row)
+            for index in texts:
+                # A spreadsheet would run such a cell as a formula; the apostrophe makes it text.
+                if cells[index].lstrip(" ").startswith(_FORMULA_STARTS):
+                    cells[index] = f"'{cells[index]}"
+            writer.writerow(cells)
+            count += 1
+    return count
+
+
+def _write_parquet(path: Path, columns: Mapping[str, str], rows: Iterable[_Row]) -> int:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    types = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "text": pa.string(), "json": pa.string()}
+    schema, count = pa.schema([(name, types[kind]) for name, kind in columns.items()]), 0
+    with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for batch in _batches(rows):
+            writer.write_table(pa.table([list(column) for column in zip(*batch, strict=True)], schema=schema))
+            count += len(batch)
+    return count
+
+
+def _batches(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
+    batch, characters = [], 0
+    for row in rows:
+        batch.append(row)
+        characters += sum(len(cell) for cell in row if type(cell) is str)
+        if len(batch) == _BATCH_ROWS or characters > _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch

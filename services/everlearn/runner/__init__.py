@@ -1,0 +1,1 @@
+"""Plays segments on an agent that is already running, and records them."""

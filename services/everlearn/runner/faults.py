@@ -1,0 +1,50 @@
+"""What can stop a segment."""
+
+import enum
+from dataclasses import dataclass
+
+import grpc
+
+from everlearn_sdk.connection import CallError
+
+
+class Kind(enum.Enum):
+    AGENT = enum.auto()
+    """It raised, exited, took too long or gave an invalid action."""
+    WORLD = enum.auto()
+    KILLED = enum.auto()
+    """The agent's process died by a signal."""
+    LOST = enum.auto()
+    """The connection or the runner went away."""
+    TEMPORARY = enum.auto()
+    CROWDED = enum.auto()
+    """A process that held several instances hung or exited, and any of them may be to blame."""
+    PLATFORM = enum.auto()
+    """Nothing that another try in this run would mend, and no fault of the agent's."""
+
+
+@dataclass
+class FaultError(Exception):
+    kind: Kind
+    cause: str
+    log: str | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return FaultError, (self.kind, self.cause, self.log)
+
+
+_LOST = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+
+
+def ends_connection(error: CallError) -> bool:
+    """Whether nothing more can be asked of the agent's process."""
+    return error.code in _LOST or error.code is grpc.StatusCode.DEADLINE_EXCEEDED
+
+
+def fault_of(error: CallError) -> FaultError:
+    """What a status means, as far as can be told without looking at the agent's process."""
+    if error.code is grpc.StatusCode.ABORTED:
+        return FaultError(Kind.TEMPORARY, str(error))
+    if error.code in _LOST or error.code is grpc.StatusCode.NOT_FOUND:
+        return FaultError(Kind.LOST, f"the connection to the agent was lost ({error})")
+    return FaultError(Kind.AGENT, str(error))

@@ -1,0 +1,230 @@
+"""One attempt at one segment, from Create and Restore to its commit."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from everlearn.runner.faults import FaultError, Kind
+from everlearn.runner.message import Message
+from everlearn.runner.recorder import Recorder, Tape
+from everlearn.study.errors import quote
+from everlearn.study.model import MEGABYTE
+from everlearn.study.plan import Plan
+from everlearn.study.seeds import birth_seed, episode_seeds
+from everlearn.study.segments import Segment, next_multiple
+from everlearn.worlds.world import World, WorldError, numbers_in
+from everlearn_db import Outcome, Position, Store, Writer
+from everlearn_sdk.codecs import OutsideSpaceError
+from everlearn_sdk.connection import Connection
+from everlearn_sdk.v1 import agent_pb2 as pb
+
+_ENVELOPE_BYTES = 256 * 1024  # what the SDK adds to a state of exactly the limit
+_ENDINGS: dict[int, str] = {pb.ENDING_NONE: "cut", pb.ENDING_TRUNCATED: "truncated", pb.ENDING_STOPPED: "stopped"}
+
+
+@dataclass(slots=True)
+class _Lane:
+    number: int
+    slot: int
+    world: World
+    tape: Tape
+    info: Mapping[str, Any]
+
+
+class Play:
+    """Call `open`, then `advance` with each answer of the agent until it returns the outcome."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        segment: Segment,
+        attempt: int,
+        slots: range,
+        connection: Connection,
+        store: Store,
+        writer: Writer,
+    ) -> None:
+        self.segment, self.attempt, self.slots = segment, attempt, slots
+        self.instance = ""
+        self._plan, self._connection, self._store, self._writer = plan, connection, store, writer
+        self._step, self._episodes, self._started = segment.origin.at
+        self._stop = segment.stop
+        self._worlds: list[World] = []
+        self._lanes: list[_Lane] = []
+        self._over = False
+        self._forgets = plan.agents[segment.place.agent].learns_in_act and not segment.learning
+        self._consolidated_at = self._step
+
+    @property
+    def at(self) -> Position:
+        return Position(self._step, self._episodes, self._started)
+
+    def open(self, message: Message) -> Outcome | None:
+        place, study = self.segment.place, self._plan.study
+        self.instance = self._connection.create(
+            self._plan.create_request(place.agent, birth_seed(study.seed, place.repeat))
+        )
+        if place.role == "birth":
+            return self._commit()
+        task = study.tasks[place.task]
+        self._clip, self._reveals = task.on_invalid_action == "clip", bool(task.reveal_info)
+        self._action_bytes = study.limits.action_mb * MEGABYTE
+        self._make_worlds()
+        self._episode = pb.Episode(
+            task=place.task if study.reveal_tasks else None,
+            spaces=self._plan.spaces.index(self._worlds[0].spaces),
+            learning=self.segment.learning,
+            explore=place.role != "probe",
+            reseed=place.role != "learn",
+            clip_actions=self._clip,
+        )
+        self.recorder = Recorder(self._writer, self.attempt, self._plan.recording, self._worlds[0], self._step)
+        self._restore()
+        self._lanes = [self._begin(number, message) for number in range(self.segment.lanes)]
+        return None
+
+    def advance(self, answers: Mapping[int, bytes | None], message: Message) -> Outcome | None:
+        """Step each lane with the agent's action, which is None where it stops, and put what follows in `message`."""
+        self.recorder.settle()
+        if self._over:
+            self.recorder.finish()
+            return self._commit()
+        if not self._lanes:
+            self._restore()
+            self._lanes = [self._begin(0, message)]
+            return None
+        first = len(message.outcomes)
+        ended = [lane for lane in self._lanes if self._take_step(lane, answers, message)]
+        if ended:
+            self._after_episodes(ended, message, first)
+        return None
+
+    def close(self) -> None:
+        for world in self._worlds:
+            world.close()
+
+    def saw_nan(self) -> bool:
+        """Whether a lane's last observation had a NaN, which makes the agent's failure on it the world's."""
+        return any(_has_nan(lane.world.observations.decode(lane.tape.observation)) for lane in self._lanes)
+
+    def _make_worlds(self) -> None:
+        place, study = self.segment.place, self._plan.study
+        phase = study.phase(place.phase) if place.events else None
+        changes, begun = (phase.changes(place.events), phase.changes(place.begun)) if phase else ((), ())
+        digest = self.segment.origin.world_snapshots.get(place.task)
+        states = pickle.loads(b"".join(self._store.read_snapshot(digest))) if digest else None
+        for number in range(self.segment.lanes):
+            self._worlds.append(world := World(study.tasks[place.task], changes, study.limits))
+            if world.spaces != self._plan.world(place.variant).spaces:
+                raise WorldError("the world has other spaces than when it was first made")
+            if states:
+                world.restore(states[number], begun)
+
+    def _restore(self) -> None:
+        assert self.segment.origin.snapshot is not None
+        self._connection.restore(self.instance, self._store.read_snapshot(self.segment.origin.snapshot))
+
+    def _begin(self, number: int, message: Message) -> _Lane:
+        place, world, index = self.segment.place, self._worlds[number], self._started
+        phase = None if place.role == "probe" else place.phase
+        world_seed, agent_seed = episode_seeds(self._plan.study.seed, place.repeat, place.task, phase, index)
+        self._started += 1
+        observation, info = world.reset(world_seed, place.role, index)
+        self._episode.seed, self._episode.instructions = agent_seed, world.instructions
+        revealed = world.reveal(info) if self._reveals else None
+        begin = pb.BeginEpisodeRequest(instance=self.instance, lane=number, episode=self._episode, info=revealed)
+        message.starts.append(pb.StepRequest.Start(slot=self.slots[number], begin=begin, observation=observation))
+        tape = self.recorder.begin(index, number, world_seed, self._step, observation)
+        return _Lane(number, self.slots[number], world, tape, info)
+
+    def _take_step(self, lane: _Lane, answers: Mapping[int, bytes | None], message: Message) -> bool:
+        """Returns whether the episode has ended."""
+        try:
+            data = answers[lane.slot]
+        except KeyError:
+            raise FaultError(Kind.AGENT, "the agent answered without an action for a running lane") from None
+        if data is None:
+            # An episode counts one step at least, or an agent that always stops would never use up a budget.
+            self._step += not lane.tape.steps
+            message.outcomes.append((lane.slot, b"", 0.0, pb.ENDING_STOPPED))
+            return True
+        if len(data) > self._action_bytes:
+            limit = self._plan.study.limits.action_mb
+            raise FaultError(Kind.AGENT, f"an action is over the limit of {limit:g} MB; limits.action_mb raises it")
+        world = lane.world
+        try:
+            action = world.actions.cast(world.actions.decode(data), self._clip)
+        except OutsideSpaceError as error:
+            raise FaultError(Kind.AGENT, f"invalid action for {world.action_space}: {error}") from None
+        if self._clip:
+            data = world.actions.encode(action)
+        observation, reward, ending, lane.info = world.step(action)
+        self._step += 1
+        self.recorder.step(lane.tape, data, reward, observation, ending)
+        message.outcomes.append((lane.slot, observation, reward, ending))
+        if self._reveals:
+            message.infos[lane.slot] = world.reveal(lane.info)
+        return bool(ending)
+
+    def _after_episodes(self, ended: Sequence[_Lane], message: Message, first: int) -> None:
+        """`first` is where this segment's outcomes start in `message`."""
+        self._episodes += len(ended)
+        self._over = self._stop.reached(self.at)
+        for lane in self._lanes if self._over else ended:
+            slot, observation, reward, ending = message.outcomes[first + lane.number]
+            if not ending:
+                message.outcomes[first + lane.number] = (slot, observation, reward, pb.ENDING_TRUNCATED)
+            self._end(lane, ending)
+        every = self.segment.consolidate_every
+        due = every and self._step >= next_multiple(self._consolidated_at, every)
+        if self.segment.learning and (due or self.segment.budget.reached(self.at)):
+            message.consolidate.append(self.instance)
+            self._consolidated_at = self._step
+        if self._forgets:
+            self._lanes = []  # the next episode waits until the agent has heard of this end and is restored
+        elif not self._over:
+            for lane in ended:
+                self._lanes[lane.number] = self._begin(lane.number, message)
+
+    def _end(self, lane: _Lane, ending: int) -> None:
+        name = _ENDINGS.get(ending, "terminated")
+        info, scoring = numbers_in(lane.info) if lane.info else {}, self._plan.scoring[self.segment.place.task]
+        if scoring and scoring.info and scoring.info not in info and name in ("terminated", "truncated"):
+            raise WorldError(
+                f"the world gave no finite number as info[{quote(scoring.info)}] on an episode's last step"
+            )
+        self.recorder.end(lane.tape, name, self._step, info)
+
+    def _commit(self) -> Outcome:
+        segment = self.segment
+        snapshot = world_snapshot = None
+        if segment.is_continued(self.at):
+            snapshot = segment.origin.snapshot
+            if not self._forgets or snapshot is None:
+                chunks = self._limited(Kind.AGENT, self._connection.snapshot(self.instance))
+                snapshot = self._writer.add_snapshot(self.attempt, "agent", chunks)
+            if self._worlds and self._worlds[0].carries_state:
+                states = pickle.dumps([world.snapshot() for world in self._worlds], protocol=5)
+                pieces = (states[at : at + MEGABYTE] for at in range(0, len(states), MEGABYTE))
+                world_snapshot = self._writer.add_snapshot(self.attempt, "world", self._limited(Kind.WORLD, pieces))
+        outcome = Outcome(self.at, snapshot, world_snapshot)
+        expired = segment.origin.checkpoints[:-1] if segment.is_checkpoint(outcome) else ()
+        return self._writer.commit(self.attempt, segment.key, segment.origin.parent, outcome, expired)
+
+    def _limited(self, whose: Kind, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        limit, size = self._plan.study.limits.snapshot_mb, 0
+        for chunk in chunks:
+            size += len(chunk)
+            if size > limit * MEGABYTE + _ENVELOPE_BYTES:
+                over = f"over the limit of {limit:g} MB; limits.snapshot_mb raises it"
+                raise FaultError(whose, f"the {whose.name.lower()}'s snapshot is {over}")
+            yield chunk
+
+
+def _has_nan(value: Any) -> bool:
+    if isinstance(value, dict | tuple | list):
+        return any(map(_has_nan, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, float | np.ndarray) and bool(np.isnan(value).any())

@@ -1,0 +1,109 @@
+"""Plays many segments on one connection, with one message each way for a step of them all."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from everlearn.runner.faults import FaultError, Kind, ends_connection, fault_of
+from everlearn.runner.message import Message
+from everlearn.runner.play import Play
+from everlearn.study.plan import Plan
+from everlearn.study.segments import Segment
+from everlearn.worlds.attributes import SettingError
+from everlearn.worlds.world import WorldError
+from everlearn_db import Outcome, Position, Store, StoreError, StoreUnavailableError
+from everlearn_sdk.connection import CallError, Connection
+
+_SLOTS = 1 << 32
+
+
+class Listener(Protocol):
+    def __call__(self, attempt: int, result: Outcome | FaultError) -> None: ...
+
+
+class Runner:
+    """A fault of one segment goes to `listener`, as its outcome would, and the others go on.
+
+    What stops them all is raised: `CallError` if the agent's process is gone or hangs, and `StoreUnavailableError`.
+    """
+
+    def __init__(self, plan: Plan, connection: Connection, store: Store, listener: Listener) -> None:
+        self._plan, self._connection, self._store, self._listener = plan, connection, store, listener
+        self._writer = store.writer()
+        self._plays: dict[int, Play] = {}
+        self._message = Message()
+        self._next_slot = 0
+
+    def positions(self) -> dict[int, Position]:
+        """How far each running attempt has come."""
+        return {attempt: play.at for attempt, play in self._plays.items()}
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._plays)
+
+    def start(self, attempt: int, segment: Segment) -> None:
+        first = self._next_slot if self._next_slot + segment.lanes < _SLOTS else 0
+        self._next_slot = first + segment.lanes
+        slots = range(first, self._next_slot)
+        play = self._plays[attempt] = Play(
+            self._plan, segment, attempt, slots, self._connection, self._store, self._writer
+        )
+        self._guard(play, play.open, self._message)
+
+    def tick(self) -> None:
+        """Exchange one message with the agent, and step every lane."""
+        message, self._message = self._message, Message()
+        response = self._connection.step(message.request())
+        answers: dict[int, bytes | None] = dict(zip(response.slots, response.actions, strict=False))
+        answers.update(dict.fromkeys(response.stopped))
+        if response.faults or response.reports:
+            by_instance = {play.instance: play for play in self._plays.values()}
+            for report in response.reports:
+                if play := by_instance.get(report.instance):
+                    play.recorder.report(report.figures)
+            for fault in response.faults:
+                if play := by_instance.pop(fault.instance, None):
+                    self._end(play, fault_of(CallError(fault.code, fault.cause)))
+        for play in list(self._plays.values()):
+            self._guard(play, play.advance, answers, self._message)
+        self._writer.flush_if_due()
+
+    def close(self) -> None:
+        """Let go of the worlds of segments that won't finish."""
+        while self._plays:
+            self._plays.popitem()[1].close()
+
+    def _guard(self, play: Play, move: Callable[..., Outcome | None], *arguments: object) -> None:
+        result: Outcome | FaultError | None
+        try:
+            result = move(*arguments)
+        except FaultError as fault:
+            result = fault
+        except (WorldError, SettingError) as error:
+            result = FaultError(Kind.WORLD, str(error))
+        except CallError as error:
+            if ends_connection(error):
+                raise
+            result = fault_of(error)
+        except StoreUnavailableError:
+            raise
+        except StoreError as error:
+            result = FaultError(Kind.PLATFORM, str(error))
+        if result is not None:
+            self._end(play, result)
+
+    def _end(self, play: Play, result: Outcome | FaultError) -> None:
+        if isinstance(result, FaultError):
+            self._message.withdraw(play.instance, play.slots)
+            self._writer.discard(play.attempt)
+            if result.kind is Kind.AGENT and play.saw_nan():
+                result = FaultError(Kind.WORLD, f"the world gave NaN in an observation, and then: {result.cause}")
+        del self._plays[play.attempt]
+        play.close()
+        self._listener(play.attempt, result)
+        if play.instance:
+            try:
+                self._connection.release(play.instance)
+            except CallError as error:
+                if ends_connection(error):
+                    raise
