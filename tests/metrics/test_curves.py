@@ -30,7 +30,7 @@ def test_bins_weigh_episodes_by_steps_and_do_not_grow_with_them():
 
 
 def test_a_missing_score_leaves_a_gap():
-    histories = [History(lifetime([Phase("a", [[1.0, math.nan] + [1.0] * (BINS - 2)])]))]
+    histories = [History(lifetime([Phase("a", [[1.0] * 5 + [math.nan] + [1.0] * 34])]))]
     assert means(learning_curve(histories, *timeline(histories)))[:3] == [1, None, 1]
 
 

@@ -73,7 +73,7 @@ def test_names_stay_text(show):
     assert overview.locator(".legendtext").all_text_contents()[2:] == HOSTILE[2:]
     assert overview.locator(".annotation-text").all_text_contents() == ["1 <b>x</b>", "2 </script>", f"▾ {change}"]
     for index, name in enumerate(HOSTILE):
-        point = {"curveNumber": 2 * index + 1, "pointNumber": 80}
+        point = {"curveNumber": 2 * index + 1, "pointNumber": 40}
         overview.evaluate("(chart, point) => { Plotly.Fx.unhover(chart); Plotly.Fx.hover(chart, [point]) }", point)
         text = overview.locator(".hovertext", has_text=name).text_content()
         assert text.startswith(name)
@@ -98,4 +98,4 @@ def test_the_file_does_not_grow_with_the_steps():
     def size(episodes):
         return len(render(analyse(study({"mine": [lifetime([Phase("a", [[(0.5, 500)] * episodes])])]}))))
 
-    assert size(20_000) - size(200) < 2_000
+    assert size(20_000) - size(400) < 2_000

@@ -1,6 +1,7 @@
 """Scores over time, averaged across repeats in a number of bins that does not grow with the steps."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -13,6 +14,10 @@ from everlearn.metrics.summaries import Summary, summarise
 from everlearn.metrics.values import Value, attempt, mean
 
 BINS = 100
+"""For a whole lifetime. A stretch with few episodes gets less than its share, or its curve would be mostly noise."""
+
+_EPISODES_IN_A_BIN = 4
+_FEW_BINS = 8
 
 
 @dataclass(frozen=True)
@@ -39,18 +44,21 @@ class Point:
 
 
 def timeline(histories: Sequence[History]) -> list[Slot]:
-    lengths: dict[tuple[int, int], float] = {}
+    lengths: dict[tuple[int, int], float] = defaultdict(float)
+    episodes: dict[tuple[int, int], float] = defaultdict(float)
     names: dict[tuple[int, int], dict[str, None]] = {}
     for history in histories:
         for phase in range(1, history.last_phase + 1):
             for in_force, (stretch, changes) in _stretches(history, phase).items():
-                length = history.stretch(phase, stretch).length / len(histories)
-                lengths[phase, in_force] = lengths.get((phase, in_force), 0.0) + length
+                played = history.stretch(phase, stretch)
+                lengths[phase, in_force] += played.length / len(histories)
+                episodes[phase, in_force] += len(played) / len(histories)
                 names.setdefault((phase, in_force), {}).update(dict.fromkeys(changes))
     slots, start, total = [], 0.0, sum(lengths.values())
     for (phase, in_force), length in sorted(lengths.items()):
         if length:
-            bins = max(2, round(BINS * length / total))
+            supported = max(_FEW_BINS, episodes[phase, in_force] / _EPISODES_IN_A_BIN)
+            bins = max(2, round(min(BINS * length / total, supported)))
             slots.append(Slot(phase, in_force, tuple(names[phase, in_force]), start, start + length, bins))
             start += length
     return slots
