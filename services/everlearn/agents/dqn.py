@@ -123,11 +123,12 @@ class DQNAgent(Agent):
         discount: float = 0.95,
         gap: float = 0.5,
         epsilon: float = 0.05,
+        temperature: float = 0.02,
         explore_steps: int = 500,
         initial_value: float = 1.0,
         batch_size: int = 64,
         train_every: int = 2,
-        target_rate: float = 0.1,
+        target_rate: float = 0.3,
     ) -> None:
         super().__init__(spec)
         self.replay = flag("replay", replay)
@@ -137,6 +138,7 @@ class DQNAgent(Agent):
         self.discount = number("discount", discount, 0, 1)
         self.gap = number("gap", gap, 0, 0.99)
         self.epsilon = number("epsilon", epsilon, 0, 1)
+        self.temperature = number("temperature", temperature, 0)
         self.explore_steps = whole("explore_steps", explore_steps, 0)
         self.batch_size = whole("batch_size", batch_size, 1)
         self.train_every = whole("train_every", train_every, 1)
@@ -150,6 +152,7 @@ class DQNAgent(Agent):
         self.rng = np.random.default_rng(spec.seed)
         self.network = Network(self.input_size, hidden, hidden, self.output_size)
         self.weights = self.network.initial_weights(self.rng)
+        self.network.layers(self.weights)[0][:CONTEXT_INPUTS] = 0  # A new task starts from what all tasks share.
         self.network.layers(self.weights)[-1][-1] = number("initial_value", initial_value)
         self.target_weights = self.weights.copy()
         self.optimiser = Adam(self.weights.size, number("rate", rate, 0, 1))
@@ -166,11 +169,16 @@ class DQNAgent(Agent):
             ]
         )
         self.recent = Buffer(whole("buffer_size", buffer_size, 1), self.row)
+        self.barred_now: dict[int, list[float]] = {}  # For each lane; a transition carries only the next mask.
         self.slots: dict[Context, int] = {}
         self.steps: dict[Context, int] = {}
         self.latest: Context | None = None
         self.memories: dict[Context, Buffer] = {}
         self.anchors: dict[Context, tuple[Floats, Floats]] = {}
+
+    def begin_episode(self) -> None:
+        if self.episode.learning:
+            self.barred_now[self.episode.lane] = self.barred(self.actions[self.context()[1]].allowed(self.info))
 
     def act(self, observation: Any) -> int:
         context = self.context()
@@ -178,23 +186,28 @@ class DQNAgent(Agent):
         allowed = actions.allowed(self.info)
         if self.episode.explore and self.rng.random() < self.exploration(context):
             return actions.start + allowed[self.rng.integers(len(allowed))]
-        values = self.values(observation).tolist()
-        return actions.start + max(allowed, key=values.__getitem__)
+        values = self.values(observation)
+        if self.episode.explore:
+            # Softmax sampling. When a change takes the reward away the values flatten, and this resumes the search.
+            values = values + self.rng.gumbel(0, self.temperature, len(values))
+        return actions.start + max(allowed, key=values.tolist().__getitem__)
 
     def learn(self, transition: Transition) -> None:
         self.latest = context = self.context()
         self.slots.setdefault(context, len(self.slots) % CONTEXT_INPUTS)
         self.steps[context] = self.steps.get(context, 0) + 1
         actions = self.actions[context[1]]
+        barred = self.barred(actions.allowed(transition.info))
         row = (
             self.inputs(context, transition.observation),
             int(transition.action) - actions.start,
             transition.reward,
             0.0 if transition.terminated else self.discount,  # A truncated episode had a future.
             self.inputs(context, transition.next_observation),
-            self.barred(list(range(actions.count))),
-            self.barred(actions.allowed(transition.info)),
+            self.barred_now.get(self.episode.lane, barred),
+            barred,
         )
+        self.barred_now[self.episode.lane] = barred
         self.recent.add(row, self.rng)
         if self.replay:
             if context not in self.memories:
@@ -247,7 +260,7 @@ class DQNAgent(Agent):
         """What the Q-values of the actions taken should be."""
         following = self.network.forward(self.target_weights, batch["next_inputs"])[-1] + batch["next_barred"]
         targets: Floats = batch["reward"] + batch["discount"] * following.max(axis=1)
-        if self.gap:
+        if self.gap:  # Lowering the worse actions' values keeps the network's small errors from reordering them.
             values = self.network.forward(self.target_weights, batch["inputs"])[-1]
             best = (values + batch["barred"]).max(axis=1)
             targets -= self.gap * (best - values[np.arange(len(batch)), batch["action"]])

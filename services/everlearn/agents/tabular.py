@@ -21,21 +21,22 @@ class TabularAgent(Agent):
         rate: float = 0.2,
         discount: float = 0.95,
         epsilon: float = 0.1,
-        initial_value: float = 1.0,
+        optimism: float = 1.0,
         bins: int = 6,
         per_task: bool = False,
     ) -> None:
         super().__init__(spec)
         self.rate = number("rate", rate, 0, 1)
-        self.discount = number("discount", discount, 0, 1)
+        self.discount = number("discount", discount, 0, 0.9999)
         self.epsilon = number("epsilon", epsilon, 0, 1)
-        self.initial_value = number("initial_value", initial_value)
+        self.optimism = number("optimism", optimism)
         self.bins = whole("bins", bins, 1)
         self.per_task = flag("per_task", per_task)
         self.encoders = [encoder_for(pair.observation_space) for pair in spec.spaces]
         self.actions = [Actions(pair.action_space) for pair in spec.spaces]
         self.rng = np.random.default_rng(spec.seed)
         self.table: dict[Hashable, list[float]] = {}
+        self.best_rewards = [0.0] * len(spec.spaces)
 
     def act(self, observation: Any) -> int:
         pair = pair_index(self.spec, self.episode)
@@ -51,6 +52,7 @@ class TabularAgent(Agent):
         pair = pair_index(self.spec, self.episode)
         target = transition.reward
         if not transition.terminated:  # A truncated episode had a future; only the clock ran out.
+            self.best_rewards[pair] = max(self.best_rewards[pair], transition.reward)
             following = self.values(pair, self.key(pair, transition.next_observation))
             target += self.discount * max(following[index] for index in self.actions[pair].allowed(transition.info))
         key = self.key(pair, transition.observation)
@@ -66,4 +68,7 @@ class TabularAgent(Agent):
 
     def values(self, pair: int, key: Hashable) -> list[float]:
         """A row of the table. Looking one up does not add it, so acting leaves the table as it was."""
-        return self.table.get(key) or [self.initial_value] * self.actions[pair].count
+        if key in self.table:
+            return self.table[key]
+        # A new row promises the best reward so far for ever, and a little more, so that each action gets tried.
+        return [self.best_rewards[pair] / (1 - self.discount) + self.optimism] * self.actions[pair].count
