@@ -38,17 +38,13 @@ tasks:
     score: {min: 0, max: 1}
   east:
     world: FrozenLake-v1
-    params: &east
+    params:
       success_rate: 0.8
       max_episode_steps: 20
       desc:
         - FFGF
         - FHFF
         - FSFG
-    score: {min: 0, max: 1}
-  icy:                           # no phase trains on it, so it is held out and measures generalization
-    world: FrozenLake-v1
-    params: {<<: *east, success_rate: 0.6}
     score: {min: 0, max: 1}
 
 # A lifetime. Agents are told the task's name, but never that the world has changed.
