@@ -8,7 +8,7 @@ repeats: 5             # lifetimes for each agent; the intervals are over these
 agents:
   plain:
     builtin: dqn
-    params: &learner {buffer_size: 500, discount: 0.8, temperature: 0.05}   # suited to trips of a few steps
+    params: &learner {buffer_size: 500, discount: 0.8, target_rate: 0.3, temperature: 0.05}   # for short trips
   replay:
     builtin: dqn
     params: {<<: *learner, replay: true}

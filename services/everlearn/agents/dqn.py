@@ -115,7 +115,7 @@ class DQNAgent(Agent):
         spec: Spec,
         replay: bool = False,
         ewc: bool = False,
-        ewc_strength: float = 1.0,
+        ewc_strength: float = 30.0,
         replay_size: int = 2000,
         buffer_size: int = 2000,
         hidden: int = 48,
@@ -128,7 +128,7 @@ class DQNAgent(Agent):
         initial_value: float = 1.0,
         batch_size: int = 64,
         train_every: int = 2,
-        target_rate: float = 0.3,
+        target_rate: float = 0.1,
     ) -> None:
         super().__init__(spec)
         self.replay = flag("replay", replay)

@@ -21,7 +21,7 @@ class TabularAgent(Agent):
         rate: float = 0.2,
         discount: float = 0.95,
         epsilon: float = 0.1,
-        optimism: float = 1.0,
+        optimism: float = 0.1,
         bins: int = 6,
         per_task: bool = False,
     ) -> None:
