@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Every agent and worker is a new process, which would otherwise compile all of Everlearn again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test setup lint format bench proto constraints clean
 
@@ -8,7 +10,7 @@ demo: .venv/.product  ## Run the bundled study, show its scorecard and write its
 	$(BIN)/everlearn demo
 
 test: .venv/.tools  ## Run the tests
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
 
 setup: .venv/.tools  ## Install Everlearn and its development tools in .venv
 

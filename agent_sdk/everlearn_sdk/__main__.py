@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 from pathlib import Path
 
@@ -15,6 +16,9 @@ def main() -> None:
     parser.add_argument("agent", help="my_agent.py:MyAgent, or my_package.module:MyAgent")
     parser.add_argument("--address", help=f"where to listen (default: ${ADDRESS_VARIABLE}, else {DEFAULT_ADDRESS})")
     arguments = parser.parse_args()
+    if "PYTHONHASHSEED" not in os.environ:
+        # The order of sets must be as in an agent that the runner starts, and can only be fixed before Python does.
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONHASHSEED": "0"})
     sys.argv = sys.argv[:1]  # the agent's module may read flags of its own
     sources.use_folder(Path.cwd())
     try:

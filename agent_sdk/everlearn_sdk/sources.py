@@ -1,6 +1,7 @@
 """Finding an agent's or a world's code: loading it by name, and a digest that changes when it does."""
 
 import ast
+import difflib
 import hashlib
 import importlib
 import importlib.machinery
@@ -26,7 +27,11 @@ def load(target: str) -> tuple[Any, str]:
     if not where or not name:
         raise ValueError(f'"{target}" must look like my_agent.py:MyAgent or my_package.module:MyAgent')
     module = _import_file(Path(where)) if where.endswith(".py") else importlib.import_module(where)
-    return reduce(getattr, name.split("."), module), module.__name__
+    try:
+        return reduce(getattr, name.split("."), module), module.__name__
+    except AttributeError:
+        near = "".join(f'; did you mean "{match}"?' for match in difflib.get_close_matches(name, dir(module), n=1))
+        raise ImportError(f'{where} has no "{name}"{near}') from None
 
 
 def use_folder(folder: Path) -> None:

@@ -44,6 +44,10 @@ _MARKS = [  # the longer marks first, since UTF-32's begins like UTF-16's
 ]
 
 
+class MaybeThousands(float):
+    """Written like 100.000, which in much of the world is a hundred thousand."""
+
+
 @dataclass(frozen=True)
 class Document:
     path: Path
@@ -215,4 +219,4 @@ def _resolve(text: str) -> Any:
     # People write 1e5 for a count.
     if _INTEGER.fullmatch(text) or (number["exponent"] and abs(exact) < 2**53 and exact == int(exact)):
         return int(exact)
-    return float(exact)
+    return MaybeThousands(exact) if re.fullmatch(r"[1-9][0-9]{0,2}\.000", text) else float(exact)

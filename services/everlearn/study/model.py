@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
+from everlearn.study.document import MaybeThousands
 from everlearn.study.errors import quote, unknown
 
 MAX_NAME_CHARACTERS = 200
@@ -26,9 +27,13 @@ def _check_name(name: str) -> str:
 def _refuse_truth(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number, not true or false")
-    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,3}(\.[0-9]{3})+", value):
-        raise ValueError(f"{quote(value)} is ambiguous; write the number without separators")
     return value
+
+
+def _as_whole(value: Any) -> Any:
+    if isinstance(value, MaybeThousands):
+        raise ValueError(f"{value:.3f} could mean {value:.0f} or {value * 1000:.0f}; write it without the point")
+    return _refuse_truth(value)
 
 
 def _as_list(value: Any) -> Any:
@@ -53,8 +58,8 @@ def _as_cores(value: Any) -> Any:
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
-Whole = Annotated[int, BeforeValidator(_refuse_truth), Field(ge=0)]
-Count = Annotated[int, BeforeValidator(_refuse_truth), Field(ge=1)]
+Whole = Annotated[int, BeforeValidator(_as_whole), Field(ge=0)]
+Count = Annotated[int, BeforeValidator(_as_whole), Field(ge=1)]
 Number = Annotated[float, BeforeValidator(_refuse_truth), Field(allow_inf_nan=False)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
@@ -62,7 +67,7 @@ Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 class Section(BaseModel):
     """A mapping in the file. A key with nothing after it counts as left out."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
 
     @model_validator(mode="before")
     @classmethod

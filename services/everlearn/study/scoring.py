@@ -9,7 +9,7 @@ from everlearn.study.plan import Scoring, WorldFacts
 
 def resolve_scoring(task: Task, world: WorldFacts) -> Scoring | None:
     """The task's `score`, completed from its world. Raises ValueError with the cause if that can't be done."""
-    score, random = task.score, world.random and world.random.by_episode
+    score, random = task.score, world.random.by_episode if world.random else None
     if score == "none":
         return None
     gives_score = score.min is None and score.max is None and random is not None and "score" in random.info

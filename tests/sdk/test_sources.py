@@ -1,0 +1,51 @@
+"""The digest of an agent's source follows its imports and nothing else."""
+
+import sys
+
+import pytest
+
+from everlearn_sdk import sources
+
+FILES = {
+    "zoo_agent.py": "import numpy, zoo.near\ndef act():\n    import zoo_lazy\n    __import__('zoo_named')\n",
+    "zoo/__init__.py": "",
+    "zoo/near.py": "from . import far\nfrom .deep.inner import name\n",
+    "zoo/far.py": "",
+    "zoo/deep/inner.py": "name = 1\n",
+    "zoo_lazy.py": "raise SystemExit('found, but never run')\n",
+    "zoo_named.py": "",
+    "zoo/unused.py": "",
+}
+
+
+@pytest.fixture
+def zoo(tmp_path, monkeypatch):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield tmp_path
+    for name in [name for name in sys.modules if name.startswith("zoo")]:
+        del sys.modules[name]
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_an_edit_changes_the_digest_if_the_file_is_imported(zoo, name):
+    _, module = sources.load(f"{zoo}/zoo_agent.py:act")
+    before = sources.source_digest(module)
+    (zoo / name).write_text(FILES[name] + "# edited\n")
+    assert (sources.source_digest(module) == before) == (name == "zoo/unused.py")
+
+
+def test_a_file_named_like_a_library_is_the_one_that_is_loaded(zoo):
+    (zoo / "random.py").write_text("mine = 7\n")
+    assert sources.load(f"{zoo}/random.py:mine")[0] == 7
+
+
+def test_numbers_take_the_type_that_a_parameter_expects():
+    def make(count: int, start=0.0, other=None):
+        pass
+
+    fitted = sources.fit_numbers(make, {"count": 5.0, "start": 1000, "other": 1})
+    assert [type(value) for value in fitted.values()] == [int, float, int]
