@@ -17,9 +17,10 @@ tasks:
       success_rate: 0.8          # one step in five slips sideways
       max_episode_steps: 20
       desc:
-        - FFHF
-        - FHFF
-        - GFFS
+        - GFFH
+        - FHFH
+        - FFFS
+        - HFHH
     score: {min: 0, max: 1}      # the returns that score 0 and 1
   east:
     world: FrozenLake-v1
@@ -27,25 +28,27 @@ tasks:
       success_rate: 0.8
       max_episode_steps: 20
       desc:
-        - FFGF
-        - FHFF
-        - FSFG
+        - GFFH
+        - HHFF
+        - SFFF
+        - HHFG
     score: {min: 0, max: 1}
 
 phases:
   - {task: west, steps: 500}
   - task: east
-    steps: 1000
+    steps: 1600
     schedule:
       thaw:                      # the ice is no longer slippery, but the nearer goal is now a hole
-        start_at_step: 500       # from the phase's start; the agent is not told
+        start_at_step: 800       # from the phase's start; the agent is not told
         changes:
           - type: set
             params:
               is_slippery: false
               desc:
-                - FFGF
-                - FHFF
-                - FSFH
+                - GFFH
+                - HHFF
+                - SFFF
+                - HHFH
 
 probe: {episodes: 10}            # tests on every task, at birth and after each phase

@@ -136,8 +136,9 @@ def test_init_writes_a_short_agent_that_passes_the_checks_and_learns(lab):
     lab.cli("init", "first")
     assert len((lab.folder / "first/my_agent.py").read_text().splitlines()) < 20
     assert lab.json("check", "first/study.yaml")["warnings"] == []
-    scores = [each["metrics"]["final_score"]["mean"] for each in lab.json("run", "first/study.yaml")["agents"].values()]
-    assert max(scores) - min(scores) > 0.3
+    mine, random = (each["metrics"] for each in lab.json("run", "first/study.yaml")["agents"].values())
+    assert mine["adaptation_gain"]["ci"][0] > 0
+    assert random["recovered"]["reason"] == "not learned"
 
     (lab.folder / "first/my_agent.py").write_text("edited")
     assert "would be overwritten" in lab.cli("init", "first", status=2).stderr

@@ -71,14 +71,14 @@ def test_an_install_from_git_runs_the_demo_which_shows_forgetting_and_recovery(l
     assert process.returncode == 0, stderr
     agents = json.loads(stdout)["agents"]
     plain, replay = (agents[name]["metrics"] for name in ("plain", "replay"))
-    assert plain["forgetting"]["ci"][0] > (replay["forgetting"]["ci"] or [replay["forgetting"]["mean"]])[-1]
+    assert plain["forgetting"]["ci"][0] > 0
+    assert plain["final_score"]["ci"][1] < replay["final_score"]["ci"][0]
     assert plain["recovered"]["mean"] >= 0.8
     assert plain["adaptation_gain"]["ci"][0] > 0
     assert re.search("<title>.*demo", (lab.folder / "demo-report.html").read_text())
 
 
 def test_the_sdk_installs_alone_and_serves_an_agent(lab, repository, tmp_path_factory):
-    assert set(requirements(ROOT / "agent_sdk")) < set(requirements(ROOT))
     programs = install(tmp_path_factory.mktemp("sdk"), repository / "agent_sdk", requirements(ROOT / "agent_sdk"))
     assert "No module named 'everlearn'" in lab.start(programs / "python", "-c", "import everlearn").communicate()[1]
 

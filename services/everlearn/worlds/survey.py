@@ -18,7 +18,7 @@ from everlearn.worlds.world import ObservationLimitError, World, WorldError, num
 from everlearn_sdk import Json, generators
 
 # The random policy plays until it reaches one of these. All are counts, so that its result is the same everywhere.
-_MOST_EPISODES = 200
+_MOST_EPISODES = 500
 _MOST_STEPS = 10_000
 _MOST_BYTES = 256 * MEGABYTE
 _MOST_FAULTS = 5
