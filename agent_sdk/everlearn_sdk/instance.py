@@ -10,7 +10,7 @@ from typing import IO, Any
 from everlearn_sdk import generators, snapshots
 from everlearn_sdk.agent import STOP, Agent, Episode, SpacePair, Spec, Transition
 from everlearn_sdk.codecs import Codec, OutsideSpaceError, codec_for
-from everlearn_sdk.sources import fit_numbers
+from everlearn_sdk.sources import fit_params
 from everlearn_sdk.spaces import info_from_message, space_from_message
 from everlearn_sdk.v1 import agent_pb2 as pb
 
@@ -54,7 +54,7 @@ class Instance:
         spec = Spec(request.seed, *pairs[0], spaces=pairs, envs=max(request.envs, 1))
         generators.seed_spaces([space for pair in pairs for space in pair], request.seed)
         generators.seed_globals(request.seed)
-        self.agent = cls(spec, **fit_numbers(cls, params))
+        self.agent = cls(spec, **fit_params(cls, params))
         if not hasattr(self.agent, "lane_episodes"):  # its __init__ didn't call ours
             Agent.__init__(self.agent, spec)
         snapshots.open_agent(self.agent)

@@ -18,6 +18,7 @@ from typing import Any
 
 # Never followed, wherever they are installed: they are the platform, not the user's code.
 _PLATFORM = frozenset({"everlearn", "everlearn_db", "everlearn_sdk", "gymnasium"})
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _IMPORT_CALLS = frozenset({"import_module", "__import__"})
 
 
@@ -67,23 +68,34 @@ def source_digest(*modules: str) -> str:
     return digest.hexdigest()
 
 
-def fit_numbers(function: Callable[..., Any], params: Mapping[str, Any]) -> dict[str, Any]:
-    """`params` with whole numbers as floats where `function` expects floats, and the other way round.
+def fit_params(function: Callable[..., Any], params: Mapping[str, Any]) -> dict[str, Any]:
+    """`params` with numbers and truth values in the types that `function` declares by annotation or by default.
 
-    A study file can't tell whether `1e5` is a count or a rate.
+    A study file can't tell whether `1e5` is a count or a rate, and a quoted "false" would otherwise be true.
     """
-    fitted = dict(params)
     try:
         declared = inspect.signature(function).parameters
     except ValueError:  # compiled code
-        return fitted
-    for name in fitted.keys() & declared.keys():
-        value, hint, default = fitted[name], declared[name].annotation, declared[name].default
-        if type(value) is int and (hint in (float, "float") or type(default) is float):
-            fitted[name] = float(value)
-        elif type(value) is float and value.is_integer() and hint in (int, "int"):
-            fitted[name] = int(value)
-    return fitted
+        return dict(params)
+    return {name: _fit(value, declared[name]) if name in declared else value for name, value in params.items()}
+
+
+def _fit(value: Any, parameter: inspect.Parameter) -> Any:
+    hint = type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
+    kind = getattr(hint, "__name__", hint)
+    if kind == "bool" and isinstance(value, str):
+        return _TRUTHS.get(value.lower(), value)
+    if kind not in ("int", "float") or type(value) not in (int, float, str):
+        return value
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return value
+    if kind == "float":
+        return number
+    if type(value) is int or (type(value) is float and parameter.annotation is parameter.empty):
+        return value  # a default of 0 doesn't say that floats are unwanted
+    return int(number) if number.is_integer() else number
 
 
 def _import_file(path: Path) -> Any:

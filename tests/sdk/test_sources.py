@@ -43,9 +43,21 @@ def test_a_file_named_like_a_library_is_the_one_that_is_loaded(zoo):
     assert sources.load(f"{zoo}/random.py:mine")[0] == 7
 
 
-def test_numbers_take_the_type_that_a_parameter_expects():
-    def make(count: int, start=0.0, other=None):
+@pytest.mark.parametrize(
+    ("name", "given", "fitted"),
+    [
+        ("count", 5.0, 5),
+        ("count", "20", 20),
+        ("start", 1000, 1000.0),
+        ("start", "0.8", 0.8),
+        ("start", "auto", "auto"),
+        ("level", 2.0, 2.0),
+        ("slips", "False", False),
+        ("other", "1", "1"),
+    ],
+)
+def test_a_value_takes_the_type_that_its_parameter_declares(name, given, fitted):
+    def make(count: int, start=0.0, level=0, slips=True, other=None):
         pass
 
-    fitted = sources.fit_numbers(make, {"count": 5.0, "start": 1000, "other": 1})
-    assert [type(value) for value in fitted.values()] == [int, float, int]
+    assert repr(sources.fit_params(make, {name: given})) == repr({name: fitted})

@@ -98,7 +98,10 @@ def test_a_name_stays_as_it_is_written(load, name):
         ("  one:", '  "a\\e[2J":', "3: agents.a\\x1b[2J: the name"),
         ("name: étude", "version: 2", '1: unknown version "2"'),
         ("  one:", "\tone:", "3: this line is indented with a tab"),
-        ("  one:", "\xa0\xa0one:", "3: this line is indented with a no-break space"),
+        ("  one:", "\xa0\xa0one:", "3: this line has a no-break space"),
+        ("name: ", "name:\xa0", "1: this line has a no-break space"),
+        ("rate: ", "rate:\xa0", "3: this line has a no-break space"),
+        ("name: ", "```yaml\nname: ", "1: this line is a Markdown fence"),
         ("[frozen]", "[frozen", "15: not valid YAML"),
         ("[frozen]", "*controls", '15: unknown anchor "controls"'),
         ("[frozen]", "&loop [*loop]", '15: unknown anchor "loop"'),
@@ -135,3 +138,13 @@ HOSTILE = {
 def test_a_file_past_a_limit_is_refused(load, cause):
     with pytest.raises(StudyError, match=cause):
         load(HOSTILE[cause])
+
+
+def test_a_study_is_named_after_its_file_unless_it_says_otherwise(load):
+    assert {load(CLEAN.replace("name: étude", line)).study.name for line in ("", "name:")} == {"study"}
+
+
+def test_another_seed_is_written_into_the_text_that_reproduces_the_study(load):
+    file = load(f"seed: 1  # any\n{CLEAN}").with_seed(42)
+    assert load(file.document.text).study == file.study
+    assert file.study.seed == 42

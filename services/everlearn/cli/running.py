@@ -46,7 +46,9 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Run a bundled study, show its scorecard and write its report."""
-    file = _load(_examples() / "demo.yaml", **({} if seed is None else {"seed": seed}))
+    file = _load(_examples() / "demo.yaml")
+    if seed is not None:
+        file = file.with_seed(seed)
     _play(file, store, workers)
     results = reading.analysed(store, file.study.name)
     reading.print_results(results, as_json)
@@ -121,10 +123,10 @@ def run(
     reading.exit_unless_finished(results)
 
 
-def _load(path: Path, **overrides: object) -> "StudyFile":
+def _load(path: Path) -> "StudyFile":
     from everlearn.study.file import load_study
 
-    file = load_study(path, **overrides)
+    file = load_study(path)
     for warning in file.document.warnings:
         say(warning)
     return file

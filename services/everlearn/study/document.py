@@ -33,6 +33,7 @@ _WORDS: dict[str, Any] = {
     for word in words
     for spelling in (word, word.title(), word.upper())
 }
+_NO_BREAK = "this line has a no-break space where YAML needs a plain one"
 _TAG_PREFIX = "tag:yaml.org,2002:"
 _TAGS = frozenset(_TAG_PREFIX + name for name in ("str", "int", "float", "bool", "null", "map", "seq"))
 _MARKS = [  # the longer marks first, since UTF-32's begins like UTF-16's
@@ -142,10 +143,13 @@ def _parse(text: str) -> _Node:
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> _LineError:
     rows = text.rstrip("\n").split("\n")
     line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(rows))
-    indentation = rows[line - 1][: len(rows[line - 1]) - len(rows[line - 1].lstrip())]
-    if indentation.strip(" "):
-        kind = "a tab" if "\t" in indentation else "a no-break space"
-        return _LineError(line, f"this line is indented with {kind}; YAML needs plain spaces")
+    if re.match(r" *\t", rows[line - 1]):
+        return _LineError(line, "this line is indented with a tab; YAML needs spaces")
+    if rows[line - 1].startswith("```"):
+        return _LineError(line, "this line is a Markdown fence, not YAML; remove it")
+    for number in (line, line - 1):
+        if number and "\xa0" in rows[number - 1]:
+            return _LineError(number, _NO_BREAK)
     context = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     return _LineError(line, f"not valid YAML: {error.problem}{context}")
 
@@ -184,8 +188,8 @@ def _entries(children: list[_Node]) -> dict[str, tuple[int, _Node]]:
     for key, value in zip(children[::2], children[1::2], strict=True):
         if not isinstance(key.value, str):
             raise _LineError(key.line, "a key must be a name, not a list or a mapping")
-        if key.plain and key.value[:1].isspace():
-            raise _LineError(key.line, "this line is indented with a no-break space; YAML needs plain spaces")
+        if key.plain and re.search("^\xa0|:\xa0", key.value):
+            raise _LineError(key.line, _NO_BREAK)
         name = unicodedata.normalize("NFC", key.value)
         if name in own:
             raise _LineError(key.line, f"duplicate key {quote(name)}; it is first given on line {own[name][0]}")

@@ -1,11 +1,10 @@
 """Loads a study file, and says where it is wrong."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -57,18 +56,25 @@ class StudyFile:
         """What the paths in the file are relative to."""
         return self.document.path.absolute().parent
 
+    def with_seed(self, seed: int) -> Self:
+        """The text changes too, since reports give it as the way to reproduce them. It must state a seed."""
+        text = re.sub(r"^seed: \S+", f"seed: {seed}", self.document.text, flags=re.MULTILINE)
+        return replace(
+            self, study=self.study.model_copy(update={"seed": seed}), document=replace(self.document, text=text)
+        )
+
     def refuse(self, problems: Iterable[Problem]) -> None:
         """Raise if there are any problems."""
         _refuse(self.document, problems)
 
 
-def load_study(path: Path, **overrides: Any) -> StudyFile:
-    """Read and validate a study, with `overrides` in place of its top-level keys. Nothing that it names is run."""
+def load_study(path: Path) -> StudyFile:
+    """Read and validate a study. Nothing that it names is run."""
     document = read_document(path, _is_text)
     if not isinstance(document.value, dict):
         raise StudyError(f"{path}:1: a study is a mapping with the keys agents, tasks and phases")
     try:
-        study = Study.model_validate({"name": unicodedata.normalize("NFC", path.stem)} | document.value | overrides)
+        study = Study.model_validate(document.value | {"name": document.value.get("name") or path.stem})
     except ValidationError as error:
         _refuse(document, _explain(error.errors()))
         raise

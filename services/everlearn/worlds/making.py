@@ -31,12 +31,12 @@ def make_env(task: Task, changes: Sequence[Change] = ()) -> gymnasium.Env[Any, A
     creator = _creator(spec)
     _check_params(creator, params)
     params.setdefault("disable_env_checker", True)
-    env = gymnasium.make(spec.id, limit, **sources.fit_numbers(creator, params))
+    env = gymnasium.make(spec.id, limit, **sources.fit_params(creator, params))
     set_attributes(env.unwrapped, copy.deepcopy(merged(task, changes, "attributes")))
     for index, wrapper in enumerate(task.wrappers):
         wrap, _ = _find_wrapper(wrapper, index)
         try:
-            env = wrap(env, **sources.fit_numbers(wrap, copy.deepcopy(wrapper.params)))
+            env = wrap(env, **sources.fit_params(wrap, copy.deepcopy(wrapper.params)))
         except Exception as error:
             raise SettingError(f"the wrapper {quote(wrapper.name)} failed: {error}", "wrappers", index) from error
     return env
