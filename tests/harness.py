@@ -50,7 +50,7 @@ class Run:
 
     def __init__(self, store, name="study", revision=None, notes=()):
         with contextlib.closing(Store(store, create=False)) as opened:
-            self.record = load_record(opened, find_revision(opened, name, revision))
+            self.record = load_record(opened, find_revision(opened, name, revision), details=True)
         self.digest, self.episodes, self.notes = self.record.digest, self.record.episodes, "\n".join(notes)
 
     @cached_property

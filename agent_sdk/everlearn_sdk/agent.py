@@ -139,7 +139,7 @@ class Agent:
         """Make clients and connections. Runs after birth and after each restore; what it assigns is never saved."""
 
     def close(self) -> None:
-        """Let go of what `open` made. Runs before each restore and when the instance is released."""
+        """Let go of what `open` made. Runs before each snapshot and restore, and at the end."""
 
     def snapshot(self) -> bytes:
         """Return the pickled instance, the global random generators and `state_dir`.
@@ -158,7 +158,13 @@ class Agent:
         """Store figures with the episode. `tokens` and `queries` add up; of any other, the last value is kept."""
         kept = vars(self).setdefault("_everlearn_figures", {})
         for name, value in figures.items():
-            kept[name] = float(value) + (kept.get(name, 0.0) if name in SUMMED_FIGURES else 0.0)
+            try:
+                number = float(value.detach() if hasattr(value, "detach") else value)
+            except (TypeError, ValueError):
+                raise TypeError(
+                    f"report() takes numbers, but {name} is {value!r}; print it to have it logged"
+                ) from None
+            kept[name] = number + (kept.get(name, 0.0) if name in SUMMED_FIGURES else 0.0)
 
     @property
     def state_dir(self) -> Path:
@@ -168,3 +174,7 @@ class Agent:
             folder = vars(self)["_everlearn_folder"] = Path(tempfile.mkdtemp(prefix="everlearn-state-")).resolve()
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return folder
+
+    @state_dir.setter
+    def state_dir(self, _: object) -> None:
+        raise AttributeError("self.state_dir is set by the platform; keep your own value under another name")

@@ -62,8 +62,7 @@ class Host:
     """Holds the live instances of `cls`. Not thread-safe: the server calls it from one thread."""
 
     def __init__(self, cls: type[Agent], module: str | None = None) -> None:
-        if not (isinstance(cls, type) and issubclass(cls, Agent)):
-            raise TypeError(f"{getattr(cls, '__name__', cls)!r} is not a subclass of everlearn_sdk.Agent")
+        _check_class(cls)
         self._cls = cls
         self._instances: dict[str, Instance] = {}
         # Taken now, so that it describes the code that was imported even if the files are edited later.
@@ -107,7 +106,7 @@ class Host:
 
     def consolidate(self, request: pb.ConsolidateRequest) -> pb.ConsolidateResponse:
         instance = self._find(request.instance)
-        instance.agent.consolidate()
+        instance.consolidate()
         return pb.ConsolidateResponse(figures=instance.take_figures())
 
     def snapshot(self, instance: str, file: IO[bytes]) -> None:
@@ -173,7 +172,7 @@ class Host:
         for lane, terminated, truncated in ended:
             instance.end(lane, terminated, truncated)
         if turn.consolidate:
-            instance.agent.consolidate()
+            instance.consolidate()
         if (ended or turn.consolidate) and (figures := instance.take_figures()):
             response.reports.add(instance=instance.name, figures=figures)
         for start in turn.starts:
@@ -197,6 +196,18 @@ class Host:
         return self._instances[name]
 
 
+def _check_class(cls: object) -> None:
+    if not (isinstance(cls, type) and issubclass(cls, Agent)):
+        raise TypeError(f"{getattr(cls, '__name__', cls)!r} is not a subclass of everlearn_sdk.Agent")
+    for name in vars(Agent):
+        if inspect.iscoroutinefunction(getattr(cls, name, None)):
+            raise TypeError(
+                f"{cls.__name__}.{name} can't be async, as nothing would await it; call asyncio.run inside it"
+            )
+    if cls.snapshot is not Agent.snapshot and cls.restore is Agent.restore:
+        raise TypeError(f"{cls.__name__} defines snapshot(), so it must define restore(data) too")
+
+
 def _describe(cls: type[Agent], module: str) -> pb.DescribeResponse:
     declared = list(inspect.signature(cls).parameters.values())[1:]
     named = [p for p in declared if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
@@ -204,7 +215,7 @@ def _describe(cls: type[Agent], module: str) -> pb.DescribeResponse:
     return pb.DescribeResponse(
         name=cls.__qualname__,
         version=str(cls.version),
-        source_digest=source_digest(module, cls.__module__),
+        source_digest=source_digest(module, *(base.__module__ for base in cls.__mro__ if Agent in base.__mro__[1:])),
         offers_step=True,
         shares_process=bool(cls.shares_process),
         learns_in_act=bool(cls.learns_in_act),

@@ -38,6 +38,7 @@ class Instance:
         self.name = name
         self.lanes: dict[int, Lane] = {}
         self._own_snapshots = cls.snapshot is not Agent.snapshot or cls.restore is not Agent.restore
+        self._closed = False
         had_torch = "torch" in sys.modules
         self._give_birth(cls, request, params)
         if not had_torch and "torch" in sys.modules:
@@ -55,11 +56,13 @@ class Instance:
         generators.seed_spaces([space for pair in pairs for space in pair], request.seed)
         generators.seed_globals(request.seed)
         self.agent = cls(spec, **fit_params(cls, params))
+        _check_names(self.agent, spec)
         if not hasattr(self.agent, "lane_episodes"):  # its __init__ didn't call ours
             Agent.__init__(self.agent, spec)
         snapshots.open_agent(self.agent)
 
     def begin(self, request: pb.BeginEpisodeRequest) -> Lane:
+        self._reopen()
         told = request.episode
         episode = Episode(
             *self.agent.spec.spaces[told.spaces],
@@ -74,6 +77,8 @@ class Instance:
         self.lanes[request.lane] = lane
         if told.reseed:
             generators.seed_globals(told.seed)
+            if self.agent.learns_in_act:  # it was just restored, and would draw the last episode's samples again
+                generators.seed_spaces([episode.action_space], told.seed)
         self._enter([lane]).begin_episode()
         return lane
 
@@ -107,10 +112,19 @@ class Instance:
         return figures
 
     def snapshot(self, file: IO[bytes]) -> None:
+        if self._own_snapshots:
+            self._reopen()
         own = self.agent.snapshot() if self._own_snapshots else None
         if self._own_snapshots and not isinstance(own, bytes | bytearray | memoryview):
             raise TypeError(f"snapshot() must return bytes, not {type(own).__name__}")
+        # What `open` made may hold writes to `state_dir` that only closing it finishes.
+        snapshots.close_agent(self.agent)
+        self._closed = True
         snapshots.write(self.agent, file, own)
+
+    def consolidate(self) -> None:
+        self._reopen()
+        self.agent.consolidate()
 
     def restore(self, file: IO[bytes]) -> None:
         snapshots.close_agent(self.agent)
@@ -118,12 +132,19 @@ class Instance:
         snapshots.open_agent(self.agent)
         # A live agent doesn't run `open` again, so what that drew must not count.
         snapshots.resume_generators(self.agent, saved)
+        self._closed = False
 
     def release(self) -> None:
         with contextlib.suppress(Exception):  # its work is done or already failed; nothing depends on this
             snapshots.close_agent(self.agent)
         if folder := vars(self.agent).get("_everlearn_folder"):
             shutil.rmtree(folder, ignore_errors=True)
+
+    def _reopen(self) -> None:
+        """A snapshot is usually an instance's last call, so it is opened again only if another comes."""
+        if self._closed:
+            self._closed = False
+            snapshots.open_agent(self.agent)
 
     def _enter(self, lanes: Sequence[Lane]) -> Agent:
         agent, first = self.agent, lanes[0]
@@ -133,3 +154,15 @@ class Instance:
         else:
             agent.lane_episodes, agent.lane_infos = [lane.episode for lane in lanes], [lane.info for lane in lanes]
         return agent
+
+
+def _check_names(agent: Agent, spec: Spec) -> None:
+    """The platform overwrites these and saves none of them, so memory kept in one would be lost unnoticed."""
+    own = vars(agent)
+    taken = {
+        "spec": own.get("spec", spec) is not spec,
+        "episode": not isinstance(own.get("episode"), Episode | None),
+        "info": own.get("info") is not None and own["info"] is not own.get("lane_infos", [None])[0],
+    }
+    for name in filter(taken.get, taken):
+        raise AttributeError(f"self.{name} is set by the platform; keep your own value under another name")

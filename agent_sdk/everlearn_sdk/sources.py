@@ -8,6 +8,7 @@ import importlib.machinery
 import importlib.util
 import inspect
 import os
+import re
 import site
 import sys
 import sysconfig
@@ -103,6 +104,10 @@ def _import_file(path: Path) -> Any:
     if not path.is_file():
         raise FileNotFoundError(f"there is no file {path}")
     use_folder(path.parent)
+    if re.search(rb"^\s*from \.", path.read_bytes(), re.MULTILINE):  # it must be imported as part of its package
+        root = next(folder for folder in path.parents[1:] if not (folder / "__init__.py").is_file())
+        use_folder(root)
+        return importlib.import_module(".".join(path.relative_to(root).with_suffix("").parts))
     if "." not in path.stem and _locate(path.stem) == path:
         return importlib.import_module(path.stem)
     # The file's own name is taken, as `random.py` is.

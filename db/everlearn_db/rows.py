@@ -28,7 +28,7 @@ class Outcome:
 class Failure:
     """Why an attempt or a lifetime didn't finish."""
 
-    fault: Literal["agent", "world", "platform"]
+    fault: Literal["agent", "world", "platform"] | None
     cause: str
     log: str | None = None
 

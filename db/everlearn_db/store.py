@@ -151,7 +151,7 @@ class Store:
         return self._database.write(lambda connection: list(connection.scalars(insert, rows)))
 
     def end_attempts(self, ids: Sequence[int], status: str, failure: Failure | None = None) -> None:
-        """End attempts as `failed` or `interrupted`, and delete their rows."""
+        """End attempts as `failed`, `interrupted` or `superseded`, and delete their rows."""
         self._database.write(lambda connection: end_attempts(connection, ids, status, **_columns(failure)))
 
     def add_log(self, attempt: int, text: str) -> None:
@@ -193,9 +193,11 @@ class Store:
         return [row | stopped if row["status"] == "running" and not alive else row for row in rows]
 
     def placements(self, revision: Revision) -> list[sa.Row[Any]]:
-        """In the digest's order, each with the `attempt_id` and `recording` of its commit, if it has one."""
+        """In the digest's order, each with the `attempt_id`, `end_step` and `recording` of its commit, if any."""
         joined = placements.outerjoin(segments, segments.c.key == placements.c.segment_key).outerjoin(attempts)
-        query = sa.select(placements, segments.c.attempt_id, attempts.c.recording).select_from(joined)
+        query = sa.select(placements, segments.c.attempt_id, segments.c.end_step, attempts.c.recording).select_from(
+            joined
+        )
         rows = self._select(query.where(placements.c.study_id == revision.id))
         # Sorted here, since databases differ in how they order text.
         return sorted(rows, key=lambda row: (row.agent, row.repeat, row.path))
@@ -232,7 +234,9 @@ class Store:
 
 
 def _columns(failure: Failure | None) -> dict[str, Any]:
-    return vars(failure) if failure else {"fault": None, "cause": None, "log": None}
+    """A cause may quote a file name that is not valid text, which the database would refuse."""
+    given = vars(failure) if failure else dict.fromkeys(["fault", "cause", "log"])
+    return {name: text and text.encode(errors="replace").decode() for name, text in given.items()}
 
 
 def _batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:

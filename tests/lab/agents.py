@@ -104,9 +104,13 @@ class Filing(Agent):
         self.path = str(self.state_dir / "memory.db")
 
     def open(self):
-        self.db = sqlite3.connect(self.path, isolation_level=None)
+        self.db = sqlite3.connect(self.path)
         self.db.execute("PRAGMA synchronous = OFF")
         self.db.execute("CREATE TABLE IF NOT EXISTS seen (observation)")
+
+    def close(self):
+        self.db.commit()
+        self.db.close()
 
     def act(self, observation):
         return self.db.execute("SELECT total(observation) FROM seen").fetchone()[0] % 4
@@ -124,6 +128,22 @@ class Counting(Agent):
     def act(self, observation):
         self.acts += 1
         return self.acts % 4
+
+
+class Sampling(Counting):
+    def act(self, observation):
+        return self.episode.action_space.sample()
+
+
+def always(action):
+    class Made(Agent):
+        def act(self, observation):
+            return action
+
+    return Made
+
+
+Ones, Twos = always(1), always(2)
 
 
 class Witness(Agent):
@@ -188,6 +208,10 @@ class Faulty(Agent):
     def do_wait(self):
         raise TemporaryError("the model's server is down")
 
+    def do_edit(self):
+        Path("target.txt").write_text("2")
+        return 1
+
     def do_nan(self):
         return float("nan")
 
@@ -250,6 +274,11 @@ class Amnesiac(Perfect):
 
     def restore(self, data):
         pass
+
+
+class Opener(Perfect):
+    def open(self):
+        self.memory = {}
 
 
 class Liar(Agent):

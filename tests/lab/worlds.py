@@ -2,6 +2,8 @@
 
 import os
 import signal
+import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -71,6 +73,14 @@ class Careless(Leaky):
         pass
 
 
+class Reading(Guess):
+    """Takes its target from a file."""
+
+    def reset(self, *, seed=None, options=None):
+        self.target = int(Path("target.txt").read_text())
+        return super().reset(seed=seed)
+
+
 class Unseeded(Guess):
     def observe(self):
         return int(np.random.randint(1000))
@@ -98,7 +108,9 @@ class Broken(Guess):
     def step(self, action):
         observation, reward, *rest = super().step(action)
         if self.how == "raise":
-            raise RuntimeError("the simulator broke")
+            raise RuntimeError("the simulator broke on \udcff.xml")
+        if self.how == "hang":
+            time.sleep(600)
         if self.how == "die" and action == 1000:
             os.kill(os.getpid(), signal.SIGKILL)
         return "text" if self.how == "observation" else observation, np.nan if self.how == "nan" else reward, *rest
@@ -165,5 +177,5 @@ def same(one, other):
 
 
 if __name__ == "worlds":
-    for world in (Guess, Ragged, Leaky, Carrying, Careless, Unseeded, Asking, Broken, Continuous, Echo):
+    for world in (Guess, Ragged, Leaky, Carrying, Careless, Reading, Unseeded, Asking, Broken, Continuous, Echo):
         gymnasium.register(f"{world.__name__}-v0", world)

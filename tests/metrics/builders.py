@@ -82,7 +82,7 @@ def _rows(branch, role, phase, task, stretches, lived, step=0):
             ending, score = ("cut", math.nan) if score is CUT else ("terminated", float(score))
             place = {"branch": branch, "role": role, "phase": phase, "midway": False, "task": task}
             when = {"start_step": step, "end_step": step + steps, "steps": steps, "lifetime_step": lived + step}
-            outcome = {"ending": ending, "return": score, "score": score}
+            outcome = {"ending": ending, "counted": ending != "cut", "return": score, "score": score}
             rows.append({**place, "episode": len(rows), "stretch": stretch, **when, **outcome})
             step += steps
     return rows

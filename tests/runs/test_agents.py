@@ -115,10 +115,11 @@ def test_probes_and_twins_never_learn_and_only_twins_explore(lab):
 def test_an_agent_that_learns_in_act_is_restored_before_each_episode_that_must_not_teach_it(lab):
     phase = {"task": "a", "steps": 16, "schedule": {"shift": change(8, idle=1)}}
     study = {"phases": [phase], "probe": {"episodes": 4}, "controls": ["frozen"], "checkpoint_every": 3}
-    run = lab.write(agents={"one": agent("Counting")}, **study).run()
-    assert run.rows(role="learn")["return"].tolist() == [1, 0, 0, 0] * 4
-    assert run.rows(role="frozen")["return"].tolist() == [1] * 8
-    assert run.rows(role="probe")["return"].tolist() == [1] * 8
+    run = lab.write(agents={"one": agent("Counting"), "dice": agent("Sampling")}, **study).run()
+    assert run.rows(agent="one", role="learn")["return"].tolist() == [1, 0, 0, 0] * 4
+    assert run.rows(agent="one", role="frozen")["return"].tolist() == [1] * 8
+    assert run.rows(agent="one", role="probe")["return"].tolist() == [1] * 8
+    assert run.rows(agent="dice", role="frozen")["hash"].nunique() > 1
 
 
 def test_with_envs_every_batch_is_full_and_episodes_cut_at_the_end_have_no_score(lab):
@@ -139,6 +140,7 @@ def test_stop_truncates_an_episode_and_always_stopping_still_ends_the_phase(lab)
     assert set(run.episodes["ending"]) == {"stopped"}
     assert run.rows(agent="quick")[["steps", "return", "score"]].to_numpy().tolist() == [[2, 0.4, 1]] * 10
     assert run.rows(agent="idle")[["steps", "return", "score"]].to_numpy().tolist() == [[1, 0, 0]] * 20
+    assert "it stopped 10 of its 10 episodes itself" in run.json["agents"]["quick"]["cautions"][0]
 
 
 def test_actions_are_cast_and_clipped_only_where_the_task_says(lab):
@@ -191,6 +193,21 @@ def test_a_world_carries_its_state_through_one_lifetime_and_task(lab):
         seen[role].append(observation[0])
     assert seen == {"learn": [1, 2, 3, 1, 2, 3, 4, 5, 6, 7], "frozen": [6, 7], "fresh": [1, 2, 3], "probe": [1, 1, 1]}
     assert run.rows(phase=3, role="learn")["return"].tolist() == [0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("section", ["params", "attributes"])
+def test_a_worlds_snapshot_neither_undoes_a_change_nor_carries_it_past_its_phase(lab, section):
+    schedule = {"shift": {"start_at_step": 2, "changes": [{"type": "set", section: {"target": 2}}]}}
+    phases = [{"task": "a", "steps": 6, "schedule": schedule}, {"task": "a", "steps": 2}]
+    run = lab.write(
+        agents={"one": agent("Fixed")}, tasks={"a": task("Carrying")}, phases=phases, checkpoint_every=2
+    ).run()
+    assert run.episodes["return"].tolist() == [1, 1, 0, 0, 0, 0, 1, 1]
+
+
+def test_a_world_that_another_tasks_module_registers_is_known_to_every_worker(lab):
+    tasks = {"b": task() | {"world": "Ragged-v0"}, "a": task()}
+    assert lab.write(agents={"one": agent("Fixed")}, tasks=tasks, probe={"episodes": 1}, repeats=2).run().finished
 
 
 def test_no_more_agents_are_on_a_gpu_than_their_resources_allow(lab, monkeypatch):

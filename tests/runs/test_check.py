@@ -15,6 +15,7 @@ FAILURES = {
     "Capricious": set(),
     "Hoarder": {RESTORED, ISOLATED},
     "Amnesiac": {RESTORED},
+    "Opener": {RESTORED},
     "Liar": {"instances that share a process are independent"},
     "Unseeded": {"the same seed gives the same life"},
     "Parrot": {"plays, learns and takes snapshots"},
@@ -62,7 +63,7 @@ def test_the_estimate_counts_the_steps_of_each_role_as_the_run_takes_them(lab):
     lab.write(
         repeats=2,
         agents={"one": agent("Perfect")},
-        tasks={"a": task(length=2), "b": task(length=5)},
+        tasks={"a": task(length=2), "b": task(length=5) | {"reveal_info": ["target", "targt"]}},
         phases=phases,
         probe={"episodes": 3, "every_steps": 40},
         controls=["frozen", "fresh", "baseline"],
@@ -73,4 +74,5 @@ def test_the_estimate_counts_the_steps_of_each_role_as_the_run_takes_them(lab):
     taken = episodes.groupby(episodes["role"].where(episodes["branch"] != "baseline", "baseline"))["steps"].sum()
     assert {role: amount["steps"] for role, amount in found["estimate"]["roles"].items()} == taken.to_dict()
     assert all(amount["seconds"] > 0 and amount["disk_bytes"] > 0 for amount in found["estimate"]["roles"].values())
-    assert 'the change "late" in phase 2 may have as few as 2 episodes after it' in found["warnings"][0]
+    assert 'the change "late" in phase 2 may have as few as 2 episodes after it' in found["warnings"][1]
+    assert 'unknown info key "targt"; did you mean "target"?' in found["warnings"][0]

@@ -74,7 +74,7 @@ def test_a_temporary_error_and_two_deaths_are_got_over_with_the_same_episodes(la
 def test_an_outage_past_the_deadline_interrupts_and_a_rerun_resumes(lab):
     lab.write(agents={"one": agent("Faulty", how="wait", times=2)}, limits={"wait_seconds": 0.1})
     run = lab.run()
-    assert (run.lifetimes("one")[0].status, run.lifetimes("one")[0].fault) == ("interrupted", "platform")
+    assert (run.lifetimes("one")[0].status, run.lifetimes("one")[0].fault) == ("interrupted", None)
     assert run.json["agents"]["one"]["lifetimes"]["interrupted"] == 1
     assert lab.run().finished
 
@@ -109,11 +109,18 @@ def test_a_secret_reaches_its_agent_alone_and_never_the_store(lab, monkeypatch):
 
 @pytest.mark.parametrize(
     ("how", "cause"),
-    [("nan", "the world gave a reward of NaN"), ("raise", "the simulator broke"), ("observation", "not of its space")],
+    [
+        ("nan", "the world gave a reward of NaN"),
+        ("raise", "the simulator broke"),
+        ("observation", "not of its space"),
+        ("hang", "the world timed out in step"),
+    ],
 )
 def test_a_broken_world_is_named_as_the_one_at_fault(lab, how, cause):
     phase = {"task": "a", "steps": 20, "schedule": {"break": change(10, how=how)}}
-    run = lab.write(agents={"one": agent("Fixed")}, tasks={"a": task("Broken")}, phases=[phase]).run()
+    run = lab.write(
+        agents={"one": agent("Fixed")}, tasks={"a": task("Broken")}, phases=[phase], limits={"call_seconds": 2}
+    ).run()
     (lifetime,) = run.lifetimes("one")
     assert (lifetime.status, lifetime.fault) == ("failed", "world")
     assert cause in lifetime.cause

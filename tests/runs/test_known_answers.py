@@ -86,6 +86,24 @@ def test_a_change_that_changes_nothing_shows_no_loss_and_no_gain(lab):
     assert run.means("perfect", *keys) == [1, 0, 0, 0, 0]
 
 
+def test_cutting_many_envs_makes_up_no_effect_of_a_change_that_changes_nothing(lab):
+    """Long episodes score more in CartPole, and are the ones that a cut catches."""
+    phase = {"task": "a", "steps": 16_000, "schedule": {"idle": change(8000, gravity=9.8)}}
+    run = lab.write(
+        repeats=5,
+        agents={"wide": {"builtin": "random", "envs": 32}},
+        tasks={"a": {"world": "CartPole-v1", "score": {"min": 0, "max": 100}}},
+        phases=[phase],
+        probe={"episodes": 0, "every_steps": 4000},
+        controls=["frozen"],
+        metrics={"window": 30},
+        record="summary",
+    ).run()
+    assert run.means("wide", "adaptation_gain") == [0]
+    assert run.means("wide", "drift_loss", "performance_drop") == pytest.approx([0, 0], abs=0.05)
+    assert "of its learning steps are not scored" in run.json["agents"]["wide"]["cautions"][0]
+
+
 def test_the_random_agent_is_not_learned_even_where_long_episodes_weigh_more(lab):
     phases = [{"task": "a", "steps": 6000, "schedule": {"heavy": change(5000, gravity=20)}}, {"task": "b", "steps": 50}]
     pole = {"world": "CartPole-v1", "score": {"min": 0, "max": 100}}

@@ -35,6 +35,7 @@ phases:
         ("builtin: random", "builtin: random, resources: {gpu: 99}", '3: agent "one" asks for 99 GPU'),
         ("CartPole-v1", "Cartpole-v1", '5: unknown world "Cartpole-v1"; did you mean "CartPole-v1"?'),
         ("CartPole-v1", "wrlds:Guess-v0", '5: can\'t import "wrlds"'),
+        ("CartPole-v1", "LunarLander-v3", '5: can.t load "LunarLander-v3": .*Box2D'),
         ("CartPole-v1", "Pendulum-v1", '5: task "a": .* no registered reward threshold'),
         ("CartPole-v1", "CartPole-v1, score: {min: 5, max: 5}", r"5: .* max \(5\) must be above its min"),
         ("CartPole-v1", "'worlds:Guess-v0', score: {info: sucess}", '5: .*did you mean "success"?'),

@@ -88,17 +88,34 @@ def test_editing_a_world_reruns_from_where_it_is_first_met(lab):
     assert played_by_last_run(lab) == {("ones", 2, "learn")}
 
 
-def test_code_that_is_edited_during_a_run_is_never_mixed_in(lab):
+@pytest.mark.parametrize(
+    ("edit", "cause"), [("# edited", "changed while the study was running"), ("def half(", "exited")]
+)
+def test_code_that_is_edited_during_a_run_is_never_mixed_in_and_fails_nothing(lab, edit, cause):
     process = lab.write(agents={"one": agent("Faulty", how="hang", times=1)}).launch("run", "study.yaml")
     wait_for((lab.folder / "hang.tally").exists)
     with (lab.folder / "agents.py").open("a") as file:
-        file.write("# edited\n")
+        file.write(edit)
     (victim,) = [each for each in lab.processes() if "everlearn_sdk" in each.cmdline()]
     victim.kill()
     process.communicate(timeout=60)
     (lifetime,) = Run(lab.store).lifetimes("one")
     assert lifetime.status == "interrupted"
-    assert "changed while the study was running" in lifetime.cause
+    assert cause in lifetime.cause
+
+
+def test_a_source_file_that_is_edited_during_a_segment_keeps_that_from_committing(lab):
+    (lab.folder / "target.txt").write_text("1")
+    lab.write(agents={"one": agent("Faulty", how="edit", times=1)}, tasks={"a": task("Reading") | {"sources": "*.txt"}})
+    assert lab.run().lifetimes("one")[0].status == "interrupted"
+    (lab.folder / "target.txt").write_text("1")
+    assert lab.run().episodes["return"].tolist() == [1] * 20
+
+
+def test_agents_share_results_only_if_they_are_the_same(lab):
+    run = lab.write(agents={"ones": agent("Ones"), "twos": agent("Twos"), "again": agent("Ones")}).run()
+    assert run.episodes.groupby("agent")["return"].sum().to_dict() == {"again": 20, "ones": 20, "twos": 0}
+    assert '"again" has the code and the params of "ones"' in run.notes
 
 
 @pytest.mark.parametrize("damage", ["zeroblob(40)", "substr(data, 1, 20)"])

@@ -144,3 +144,24 @@ def test_a_new_instance_ends_the_last_unless_they_may_share_the_process():
     first, _ = connection.create(BIRTH), connection.create(BIRTH)
     with pytest.raises(CallError, match="no longer has the instance"):
         connection.snapshot(first)
+
+
+@pytest.mark.parametrize(("name", "value"), [("info", {}), ("episode", 0), ("spec", {}), ("state_dir", "notes")])
+def test_memory_under_a_name_of_the_platforms_is_refused_and_not_lost(name, value):
+    class Clashing(Agent):
+        def __init__(self, spec):
+            super().__init__(spec)
+            setattr(self, name, value)
+
+    with pytest.raises(CallError, match=f"self.{name} is set by the platform"):
+        DirectConnection(Host(Clashing)).create(BIRTH)
+
+
+def test_a_class_that_could_only_go_wrong_is_refused():
+    async def learn(self, transition):
+        pass
+
+    with pytest.raises(TypeError, match="learn can't be async"):
+        Host(type("Awaiting", (Agent,), {"learn": learn}))
+    with pytest.raises(TypeError, match="must define restore"):
+        Host(type("Half", (Agent,), {"snapshot": lambda self: b""}))

@@ -38,6 +38,10 @@ def test_an_edit_changes_the_digest_if_the_file_is_imported(zoo, name):
     assert (sources.source_digest(module) == before) == (name == "zoo/unused.py")
 
 
+def test_a_file_with_relative_imports_is_loaded_as_part_of_its_package(zoo):
+    assert sources.load(f"{zoo}/zoo/near.py:name") == (1, "zoo.near")
+
+
 def test_a_file_named_like_a_library_is_the_one_that_is_loaded(zoo):
     (zoo / "random.py").write_text("mine = 7\n")
     assert sources.load(f"{zoo}/random.py:mine")[0] == 7

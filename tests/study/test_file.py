@@ -140,6 +140,12 @@ def test_a_file_past_a_limit_is_refused(load, cause):
         load(HOSTILE[cause])
 
 
+def test_number_keys_reach_a_world_as_numbers_and_an_agent_with_a_warning(load):
+    file = load(CLEAN.replace("gravity: 1.6", "pays: [{1: 5, '2': 6}]").replace("rate: 0.001", "rate: {1: 5}"))
+    assert file.study.tasks["moon"].attributes == {"pays": [{1: 5, "2": 6}]}
+    assert "study.yaml:3: params travel as JSON" in next(file.warnings())
+
+
 def test_a_study_is_named_after_its_file_unless_it_says_otherwise(load):
     assert {load(CLEAN.replace("name: étude", line)).study.name for line in ("", "name:")} == {"study"}
 

@@ -6,12 +6,13 @@ from everlearn.study.model import Study
 from everlearn.study.plan import AgentFacts, Means, Plan, RandomPlay, Recording, WorldFacts, variants
 from everlearn.study.planner import ready
 from everlearn.study.recording import resolve_recording
+from everlearn.study.seeds import birth_seed, episode_seeds, key_of
 from everlearn.study.size import workload
 from everlearn_db import Outcome, Position
 from tests.harness import change
 
 MEANS = Means(episode_return=0, info={})
-AGENT = AgentFacts(version="", code="", offers_step=True, shares_process=False, learns_in_act=False, deterministic=True)
+AGENT = AgentFacts(version="", code="", shares_process=False, learns_in_act=False, deterministic=True)
 WORLD = WorldFacts(
     **dict.fromkeys(["version", "code", "inputs", "spaces"], ""),
     observation_bytes=16,
@@ -19,7 +20,7 @@ WORLD = WorldFacts(
     episode_limit=7,
     reward_threshold=None,
     score_range=None,
-    random=RandomPlay(episode_steps=7, by_episode=MEANS, by_step=MEANS),
+    random=RandomPlay(episode_steps=7, info_keys=[], by_episode=MEANS, by_step=MEANS),
 )
 TWO_CHANGES = {"late": change(60, x=2), "early": change(30, x=1)}
 
@@ -129,6 +130,7 @@ def test_what_cant_alter_an_episode_is_in_no_key(edit):
         {"consolidate_every": 5},
         {"agents": {"one": {"builtin": "random", "params": {"x": 1}}}},
         {"agents": {"one": {"builtin": "random", "envs": 2}}},
+        {"agents": {"one": {"builtin": "random", "resources": {"cpu": 2}}}},
         {"tasks": {"a": {"world": "W", "reveal_info": ["x"]}}},
         {"tasks": {"a": {"world": "W", "on_invalid_action": "clip"}}},
         {"tasks": {"a": {"world": "W", "instructions": "x"}}},
@@ -137,6 +139,20 @@ def test_what_cant_alter_an_episode_is_in_no_key(edit):
 )
 def test_what_can_alter_an_episode_is_in_its_key(edit):
     assert not {segment.key for segment, _ in unfold(plan_of(**edit)) if segment.learning} & keys(plan_of())
+
+
+def test_the_order_within_a_parameter_is_in_the_key_and_the_order_of_parameters_is_not():
+    def born(**params):
+        return keys(plan_of(agents={"one": {"builtin": "random", "params": params}}))
+
+    assert born(a=1, b={"x": 1, "y": 2}) == born(b={"x": 1, "y": 2}, a=1) != born(a=1, b={"y": 2, "x": 1})
+
+
+def test_keys_and_seeds_stay_as_stores_know_them():
+    """A change here plays every stored study again, or alters its digest."""
+    plan = plan_of(phases=[{"task": "a", "steps": 70, "schedule": TWO_CHANGES}, {"task": "b", "episodes": 2}])
+    assert key_of(sorted(keys(plan)))[:16] == "6dc59e3ef5c91f01"
+    assert (birth_seed(7, 0), episode_seeds(7, 0, "a", 1, 0)) == (1958705023, (944168992, 1382521509))
 
 
 def test_a_plan_reads_back_as_it_was_stored():

@@ -3,6 +3,5 @@
 BUILTINS: dict[str, str] = {
     "random": "everlearn.agents.random_agent:RandomAgent",
     "tabular": "everlearn.agents.tabular:TabularAgent",
-    "qlearning": "everlearn.agents.tabular:TabularAgent",
     "dqn": "everlearn.agents.dqn:DQNAgent",
 }

@@ -25,7 +25,7 @@ _RESTORED = "a live run equals one restored in a new process"
 _ISOLATED = "teaching one copy leaves another unchanged"
 _SEEDED = "the same seed gives the same life"
 _SHARED = "instances that share a process are independent"
-_HOME = "keep memory in attributes or under self.state_dir"
+_HOME = "keep memory in attributes that __init__ makes, or under self.state_dir and commit it by the end of close()"
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ def check_agent(
     plan: Plan, name: str, folder: Path, gpus: Sequence[str], tasks: set[str]
 ) -> tuple[list[Finding], Costs | None]:
     """`tasks` are those whose worlds passed their own checks, on which alone a difference is the agent's."""
-    firsts = {phase.task: number for number, phase in reversed(list(enumerate(plan.study.phases, 1)))}
-    phases = sorted(number for task, number in firsts.items() if task in tasks)[:_MOST_LESSONS]
+    phases = [number for task, number in plan.study.first_phases().items() if task in tasks][:_MOST_LESSONS]
     if not phases:
         return [Finding("agent", name, _PLAYS, "skipped", "no phase has a world that passed its checks")], None
     plan = plan.model_copy(update={"recording": Recording(level="summary")})
@@ -73,11 +72,9 @@ class _AgentCheck:
             pilot = trials.one(agent, trials.exam(born, first, 1))
             self._fit_steps(agent, born, pilot)
             untaught = [trials.one(agent, trials.exam(born, first, self._steps // 4 + 1)) for _ in range(2)]
+            life = self._teach(agent, born)
             with contextlib.closing(LiveConnection(agent.connection)) as live:
-                life = [trials.one(agent, trials.birth(), live)]
-                for phase in self._phases:
-                    life.append(trials.one(agent, trials.lesson(life[-1], phase, self._steps), live))
-                future = self._go_on(agent, life[-1], live)
+                future = self._go_on(agent, self._teach(agent, born, live)[-1], live)
             later = [trials.one(agent, trials.exam(born, first, self._steps // 4 + 1)) for _ in range(2)]
         with self._launch() as agent:
             with contextlib.closing(LiveConnection(agent.connection)) as live:
@@ -109,6 +106,12 @@ class _AgentCheck:
             self._steps = min(max(played.outcome.at.step, self._steps) * 4, _MOST_LESSON_STEPS)
             if self._steps < _MOST_LESSON_STEPS:
                 played = self._trials.one(agent, self._trials.exam(born, self._phases[0], self._steps))
+
+    def _teach(self, agent: RunningAgent, born: Played, live: LiveConnection | None = None) -> list[Played]:
+        life = [born]
+        for phase in self._phases:
+            life.append(self._trials.one(agent, self._trials.lesson(life[-1], phase, self._steps), live))
+        return life
 
     def _go_on(self, agent: RunningAgent, after: Played, live: LiveConnection) -> list[Played]:
         """Exams come first: they show what it remembers before it has the chance to learn that again."""

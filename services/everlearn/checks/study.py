@@ -34,7 +34,7 @@ def check_study(file: StudyFile, workers: int | None = None) -> Checked:
     study, capacity = file.study, capacity_for(file, workers)
     findings: list[Finding] = []
     costs: dict[str, Costs] = {}
-    with contextlib.closing(ProcessPool(capacity.cores, file.folder)) as pool:
+    with contextlib.closing(ProcessPool(capacity.cores, file)) as pool:
         plan = prepare(file, pool, capacity)
         every, sound = list(variants(study)), set()
         for variant, found in zip(every, call_all(pool, [Call(check_world, (plan, v)) for v in every]), strict=True):
@@ -53,7 +53,7 @@ def check_study(file: StudyFile, workers: int | None = None) -> Checked:
                 )
                 findings += found
                 costs |= {seat.agent: cost} if cost else {}
-    warnings = list(window_warnings(plan, costs))
+    warnings = [*plan.warnings(), *window_warnings(plan, costs)]
     if study.repeats < 5:
         warnings.append("with fewer than five repeats, results are provisional")
     if costs.keys() != study.agents.keys():

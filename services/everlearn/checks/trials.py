@@ -70,7 +70,7 @@ class Trials:
 
 
 class LiveConnection:
-    """Lets one instance live on through segments that would each have a new one. At most its first is restored."""
+    """Lets one instance live on through segments that would each have a new one: restored once, and never saved."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -88,8 +88,7 @@ class LiveConnection:
         return self._connection.step(request)
 
     def snapshot(self, instance: str) -> Iterator[bytes]:
-        self._begun = True
-        return self._connection.snapshot(instance)
+        return iter(())
 
     def restore(self, instance: str, chunks: Iterable[bytes]) -> None:
         if not self._begun:

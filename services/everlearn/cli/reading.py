@@ -98,7 +98,8 @@ def export(
 ) -> None:
     """Write one of a study's tables as CSV or Parquet."""
     from everlearn.report import export as tables
-    from everlearn.report.load import committed_placements, find_revision
+    from everlearn.report.episodes import committed_placements
+    from everlearn.report.load import find_revision
     from everlearn_db import Store
 
     if out.suffix.lower() not in tables.FORMATS:

@@ -127,7 +127,7 @@ def _load(path: Path) -> "StudyFile":
     from everlearn.study.file import load_study
 
     file = load_study(path)
-    for warning in file.document.warnings:
+    for warning in file.warnings():
         say(warning)
     return file
 

@@ -47,14 +47,14 @@ class Capacity:
             return "memory", f"asks for {wanted.memory / 1e9:.1f} GB, but this machine has {self.memory / 1e9:.1f} GB"
         return None
 
-    def seat(self, agent: str, spec: AgentSpec, taken: Iterable[Seat], shares_process: bool = False) -> Seat | None:
+    def seat(self, agent: str, spec: AgentSpec, taken: Iterable[Seat]) -> Seat | None:
         """Room for one more process beside those that are `taken`, or None."""
         others, wanted = list(taken), spec.resources
         if others and (
             sum(seat.spec.resources.cpu for seat in others) + wanted.cpu > self.cores + _ROUNDING
             or sum(seat.spec.resources.memory for seat in others) + wanted.memory > self.memory
-            # An address is one process, however many runners call it.
-            or (spec.address and not shares_process and any(seat.spec.address == spec.address for seat in others))
+            # An address is one process, and if two runners called it neither could tell whose call had hung.
+            or (spec.address and any(seat.spec.address == spec.address for seat in others))
         ):
             return None
         if not wanted.gpu:

@@ -1,7 +1,6 @@
 """Starts a study's agents on this machine, or connects to those that are running."""
 
 import contextlib
-import math
 import os
 import socket
 import sys
@@ -20,6 +19,7 @@ from everlearn.study.model import AgentSpec, Study
 from everlearn.study.plan import AgentFacts
 from everlearn.study.seeds import key_of
 from everlearn.study.sources import files_digest
+from everlearn.worlds.watchdog import LEAST_START_SECONDS
 from everlearn_sdk import sources
 from everlearn_sdk.connection import CallError, Connection, DirectConnection, GrpcConnection
 from everlearn_sdk.host import Host, explain
@@ -34,7 +34,6 @@ _THREAD_VARIABLES = (
     "OPENBLAS_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
-_LEAST_START_SECONDS = 60  # importing a large library is not a slow call
 _CONNECT_SECONDS = 3
 _EXIT_SECONDS = 2
 _SOCKET_PATH_BYTES = 100
@@ -78,8 +77,7 @@ class RunningAgent:
         version = " ".join(filter(None, [said.version, source and f"source {source[:12]}"]))
         return AgentFacts(
             version=version,
-            code=key_of(spec.kind, spec.command, said.name, said.version, source, files),
-            offers_step=said.offers_step,
+            code=key_of(spec.kind, None if spec.address else spec.target, said.name, said.version, source, files),
             shares_process=said.shares_process,
             learns_in_act=said.learns_in_act,
             deterministic=not said.nondeterministic,
@@ -129,7 +127,7 @@ class RunningAgent:
         # Other users of the machine can't reach a socket in a private folder, but not every language can listen on one.
         address = f"unix:{path}" if target and len(bytes(path)) < _SOCKET_PATH_BYTES else self._reserve_port()
         others = {secret for spec in self._study.agents.values() for secret in spec.secrets} - set(self._spec.secrets)
-        variables = {k: v for k, v in steady_variables(math.ceil(self._spec.resources.cpu)).items() if k not in others}
+        variables = {k: v for k, v in steady_variables(self._spec.resources.threads).items() if k not in others}
         variables |= {ADDRESS_VARIABLE: address, "CUDA_VISIBLE_DEVICES": ",".join(gpus)}
         # So that `python` in a command is the one that has the SDK, even if its environment was never activated.
         variables["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), variables.get("PATH", os.defpath)])
@@ -152,7 +150,7 @@ class RunningAgent:
 
     def _connect(self, address: str) -> None:
         call_seconds = self._study.limits.call_seconds
-        patience = max(call_seconds, _LEAST_START_SECONDS) if self._child else _CONNECT_SECONDS
+        patience = max(call_seconds, LEAST_START_SECONDS) if self._child else _CONNECT_SECONDS
         deadline = time.monotonic() + patience
         self.connection = first = GrpcConnection(address, call_seconds)
         self._cleanup.callback(first.close)

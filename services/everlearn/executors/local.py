@@ -94,8 +94,7 @@ class LocalExecutor:
             others = [w.seat for w in self._workers if w.seat and w is not worker]
             served = Counter(seat.agent for seat in others)
             for agent in sorted(waiting, key=lambda agent: (served[agent], -waiting[agent])):
-                shares = self._plan.agents[agent].shares_process
-                if seat := self._capacity.seat(agent, self._plan.study.agents[agent], others, shares):
+                if seat := self._capacity.seat(agent, self._plan.study.agents[agent], others):
                     break
             else:
                 seat = None

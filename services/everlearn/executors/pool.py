@@ -7,16 +7,16 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol
 
 from everlearn.executors.launch import steady_variables
 from everlearn.executors.processes import Child, Output, describe_exit
 from everlearn.executors.station import Halted
 from everlearn.executors.worker import Answer, Call, Desk, Order
+from everlearn.runner.faults import TRIES
+from everlearn.study.file import StudyFile
 from everlearn_db import StoreUnavailableError
 
-TRIES = 3
 _STOP_SECONDS = 2
 _MAIN = (
     "import sys, multiprocessing.connection as pipes, everlearn.executors.worker as worker;"
@@ -46,19 +46,22 @@ class Pool(Protocol):
 class ProcessPool:
     """Workers in processes of their own, each started when it is first needed."""
 
-    def __init__(self, size: int, folder: Path) -> None:
-        self.size, self._folder = size, folder
+    def __init__(self, size: int, file: StudyFile) -> None:
+        self.size, self._file = size, file
         self._children: dict[int, tuple[Child, multiprocessing.connection.Connection]] = {}
 
     def send(self, worker: int, order: Order) -> None:
+        orders: list[object] = [order]
         if worker not in self._children:
             ours, theirs = multiprocessing.connection.Pipe()
             self._children[worker] = (child := Child(), ours)
             with theirs:
                 command = [sys.executable, "-P", "-c", _MAIN, str(theirs.fileno())]
-                child.start(command, self._folder, steady_variables(), Output(), keep=[theirs.fileno()])
+                child.start(command, self._file.folder, steady_variables(), Output(), keep=[theirs.fileno()])
+            orders = [self._file.study, order]
         with contextlib.suppress(OSError):  # `receive` reports that it has died
-            self._children[worker][1].send(order)
+            for each in orders:
+                self._children[worker][1].send(each)
 
     def receive(self, seconds: float) -> Iterator[tuple[int, Any]]:
         multiprocessing.connection.wait([pipe for _, pipe in self._children.values()], seconds)
@@ -91,10 +94,11 @@ class InProcessPool:
 
     size = 1
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, file: StudyFile) -> None:
+        self._folder = file.folder
         self._news: deque[Any] = deque()
-        self._desk = Desk(folder, self._news.append)
+        with self._as_worker():
+            self._desk = Desk(file.study, self._folder, self._news.append)
 
     def send(self, worker: int, order: Order) -> None:
         with self._as_worker():

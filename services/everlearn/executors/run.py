@@ -12,8 +12,10 @@ from everlearn.executors.pool import InProcessPool, Pool, ProcessPool
 from everlearn.executors.prepare import capacity_for, prepare
 from everlearn.executors.progress import Progress
 from everlearn.executors.schedule import Schedule
+from everlearn.study.errors import quote
 from everlearn.study.file import StudyFile
 from everlearn.study.plan import Plan
+from everlearn.study.planner import births
 from everlearn.study.revisions import differences
 from everlearn_db import Revision, Store, StoreError, StoreUnavailableError
 
@@ -41,7 +43,7 @@ def run_study(file: StudyFile, location: str, options: Options, watcher: Watcher
     """Play what the store doesn't have yet. If this raises, all that was committed is kept for the next run."""
     study = file.study
     capacity = capacity_for(file, options.workers)
-    pool: Pool = InProcessPool(file.folder) if options.in_process else ProcessPool(capacity.cores, file.folder)
+    pool: Pool = InProcessPool(file) if options.in_process else ProcessPool(capacity.cores, file)
     with contextlib.closing(Store(location)) as store, store.hold(study.name), contextlib.closing(pool):
         store.wait_up_to(study.limits.wait_seconds, watcher.note)
         latest = next(reversed(store.revisions(study.name)), None)
@@ -55,6 +57,9 @@ def run_study(file: StudyFile, location: str, options: Options, watcher: Watcher
         schedule = Schedule(
             plan, store, revision, store.start_run(revision, _versions()), options.retry_failed, watcher.note
         )
+        for warning in plan.warnings():
+            watcher.note(warning)
+        _note_twins(plan, watcher)
         _note_recording(store, revision, plan, watcher)
         executor = LocalExecutor(plan, store, pool, capacity, options.lanes or DEFAULT_LANES, watcher.note)
         try:
@@ -74,6 +79,14 @@ def _revise(store: Store, file: StudyFile, plan: Plan, latest: Revision | None) 
         return latest
     lifetimes = [(agent, repeat) for agent in study.agents for repeat in range(study.repeats)]
     return store.add_revision(study.name, file.document.text, text, lifetimes)
+
+
+def _note_twins(plan: Plan, watcher: Watcher) -> None:
+    names: dict[str, str] = {}
+    for birth in births(plan):
+        agent = birth.place.agent
+        if not birth.place.repeat and (first := names.setdefault(birth.key, agent)) != agent:
+            watcher.note(f"{quote(agent)} has the code and the params of {quote(first)}, so they share their results")
 
 
 def _note_recording(store: Store, revision: Revision, plan: Plan, watcher: Watcher) -> None:

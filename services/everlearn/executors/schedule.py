@@ -7,9 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from everlearn.executors.pool import TRIES
 from everlearn.executors.progress import Progress
-from everlearn.runner.faults import FaultError, Kind
+from everlearn.runner.faults import TRIES, FaultError, Kind
 from everlearn.study.errors import quote
 from everlearn.study.plan import Plan
 from everlearn.study.planner import births, following, walk
@@ -30,7 +29,7 @@ class Job:
     """Whether it must have a new process to itself."""
     losses: int = 0
     waits: int = 0
-    waiting_since: float | None = None
+    waited: float = 0
 
     @property
     def segment(self) -> Segment:
@@ -100,6 +99,10 @@ class Schedule:
 
     def end(self, attempt: int, result: Outcome | FaultError) -> None:
         job = self._running.pop(attempt)
+        if isinstance(result, FaultError) and (committed := self._store.committed([job.segment.key])):
+            # The worker died just after its commit, or another study's run was first and has dropped the checkpoint.
+            self._store.end_attempts([attempt], "superseded")
+            result = committed[job.segment.key]
         if isinstance(result, Outcome):
             del self._jobs[job.segment.key]
             self.found["played"] += 1
@@ -115,14 +118,20 @@ class Schedule:
         self._store.end_attempts([attempt], "failed" if status == "failed" else "interrupted", failure)
         if status:
             del self._jobs[job.segment.key]
-            for segment in job.segments:
-                self._stop(segment.place.lifetime, status, failure)
-                self._note(f"{quote(segment.place.agent)}, repeat {segment.place.repeat}, {status}: {failure.cause}")
+            agent = job.segment.place.agent
+            if result.kind is Kind.ABSENT:
+                lifetimes, which = [lifetime for lifetime in self._lives if lifetime[0] == agent], ""
+            else:
+                lifetimes, which = (
+                    [each.place.lifetime for each in job.segments],
+                    f", repeat {job.segment.place.repeat},",
+                )
+            if self._stop(lifetimes, status, failure):
+                self._note(f"{quote(agent)}{which} {status}: {failure.cause}")
 
     def halt(self, cause: str) -> None:
         """Record that the run stops with work left. No runner may still be alive."""
-        for lifetime in self._lives:
-            self._stop(lifetime, "interrupted", Failure("platform", cause))
+        self._stop(self._lives, "interrupted", Failure("platform", cause))
         self.save()
         self._store.end_attempts(list(self._running), "interrupted")
 
@@ -152,7 +161,7 @@ class Schedule:
         if fault.kind is Kind.PLATFORM:
             return "interrupted", lost
         if fault.kind is Kind.TEMPORARY:
-            return (None if self._pause(job, cause) else "interrupted"), lost
+            return (None if self._pause(job, cause) else "interrupted"), Failure(None, cause, fault.log)
         job.losses += fault.kind is not Kind.CROWDED
         if job.losses < TRIES:
             job.alone = True
@@ -164,16 +173,15 @@ class Schedule:
 
     def _pause(self, job: Job, cause: str) -> bool:
         """Put a job back after a pause that doubles each time, unless it has waited long enough."""
-        now = time.monotonic()
-        if job.waiting_since is None:
-            job.waiting_since = now
+        left = self._plan.study.limits.wait_seconds - job.waited
+        if left <= 0:
+            return False
+        if not job.waits:
             self._note(f"{quote(job.segment.place.agent)} is waiting: {cause}")
-        left = job.waiting_since + self._plan.study.limits.wait_seconds - now
-        if left > 0:
-            pause = min(_FIRST_PAUSE * 2 ** min(job.waits, 10), _LONGEST_PAUSE, left)
-            heapq.heappush(self._paused, (now + pause, next(self._order), job))
-            job.waits += 1
-        return left > 0
+        pause = min(_FIRST_PAUSE * 2 ** min(job.waits, 10), _LONGEST_PAUSE, left)
+        heapq.heappush(self._paused, (time.monotonic() + pause, next(self._order), job))
+        job.waits, job.waited = job.waits + 1, job.waited + pause
+        return True
 
     def _discover(self, roots: Iterable[Segment]) -> None:
         found = list(walk(self._plan, roots, self._store.committed))
@@ -192,7 +200,7 @@ class Schedule:
                     life.retried_by.add(self._run)
                     retried.append(segment.key)
                 elif outcome is None:
-                    self._stop(lifetime, "failed", failure)
+                    self._stop([lifetime], "failed", failure)
             if outcome:
                 self.found["reused"] += 1
                 self.progress.finish(segment, outcome.at, reused=True)
@@ -215,11 +223,14 @@ class Schedule:
     def _is_wanted(self, job: Job) -> bool:
         return any(self._lives[segment.place.lifetime].status == "running" for segment in job.segments)
 
-    def _stop(self, lifetime: _Lifetime, status: str, failure: Failure) -> None:
-        life = self._lives[lifetime]
-        if life.status == "running" or (life.status, status) == ("interrupted", "failed"):
-            life.status, life.failure = status, failure
-            self._changed.add(lifetime)
+    def _stop(self, lifetimes: Iterable[_Lifetime], status: str, failure: Failure) -> bool:
+        """Returns whether this is news for any of them."""
+        yielding = ("running", "interrupted") if status == "failed" else ("running",)
+        stopped = [lifetime for lifetime in lifetimes if self._lives[lifetime].status in yielding]
+        for lifetime in stopped:
+            self._lives[lifetime].status, self._lives[lifetime].failure = status, failure
+        self._changed.update(stopped)
+        return bool(stopped)
 
 
 def _where(segment: Segment) -> str:

@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from everlearn.executors.capacity import Seat
+from everlearn.executors.edits import EditGuard
 from everlearn.executors.launch import RunningAgent
 from everlearn.runner.faults import FaultError, Kind
 from everlearn.runner.runner import Runner
-from everlearn.study.errors import quote
-from everlearn.study.plan import Plan, Variant
+from everlearn.study.plan import Plan
 from everlearn.study.segments import Segment
-from everlearn.worlds.attributes import SettingError
-from everlearn.worlds.making import identify
 from everlearn_db import Outcome, Position, Store, StoreError
 from everlearn_sdk.connection import CallError
 
@@ -73,7 +71,6 @@ class Station:
         self._agent: RunningAgent | None = None
         self._runner: Runner | None = None
         self._spoiled = False
-        self._checked_tasks: set[str] = set()
         self._log_room: dict[int, int] = {}
         """For each running attempt, the oldest first."""
         self._log_lock = threading.Lock()
@@ -133,30 +130,22 @@ class Station:
         with self._log_lock:
             self._log_room[attempt] = self._plan.study.limits.log_kb * 1024
         runner = self._runner or self._launch()
-        if segment.place.task and not self._is_planned_world(segment.place.task):
-            self._end(attempt, _edited(f"the world of task {quote(segment.place.task)}"))
-        else:
-            runner.start(attempt, segment)
+        runner.start(attempt, segment)
 
     def _launch(self) -> Runner:
         assert self._seat is not None
-        name = self._seat.agent
-        self._agent = RunningAgent(self._plan.study, name, self._folder, self._seat.gpus, self._plan.in_process)
-        if self._agent.facts() != self._plan.agents[name]:
-            raise _edited(f"agent {quote(name)}")
-        self._runner = Runner(self._plan, self._agent.connection, self._store, self._end)
-        return self._runner
-
-    def _is_planned_world(self, task: str) -> bool:
-        """Looked at once, as this process imports the world."""
         try:
-            if task not in self._checked_tasks:
-                if identify(self._plan.study.tasks[task], self._folder)[1] != self._plan.world(Variant(task)).code:
-                    return False
-                self._checked_tasks.add(task)
-        except (SettingError, ImportError):
-            return False
-        return True
+            agent = RunningAgent(
+                self._plan.study, self._seat.agent, self._folder, self._seat.gpus, self._plan.in_process
+            )
+        except FaultError as fault:
+            # It started when the study was planned, so no lifetime has earned a failure by this.
+            raise fault if fault.kind is Kind.KILLED else FaultError(Kind.ABSENT, fault.cause, fault.log) from None
+        self._agent = agent
+        self._runner = Runner(
+            self._plan, agent.connection, self._store, self._end, EditGuard(self._plan, self._folder, agent)
+        )
+        return self._runner
 
     def _end(self, attempt: int, result: Outcome | FaultError) -> None:
         if isinstance(result, FaultError) and self._agent:
@@ -188,7 +177,3 @@ class Station:
             if text and room > 0:
                 self._log_room[attempt] = room - len(text)
                 self._tell(Logged(attempt, text if len(text) < room else text[:room] + "\n[cut at limits.log_kb]\n"))
-
-
-def _edited(what: str) -> FaultError:
-    return FaultError(Kind.PLATFORM, f"the code of {what} changed while the study was running")

@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from everlearn.executors.station import Assignment, Halted, Station
+from everlearn.study.model import Study
 from everlearn.study.plan import Plan
+from everlearn.worlds.making import register_worlds
+from everlearn.worlds.watchdog import watch_worlds
 from everlearn_db import StoreError
 from everlearn_sdk.sources import use_folder
 
@@ -47,10 +50,11 @@ Order = Call | Open | Assignment | Retire
 class Desk:
     """Carries out orders."""
 
-    def __init__(self, folder: Path, tell: Callable[[Any], None]) -> None:
+    def __init__(self, study: Study, folder: Path, tell: Callable[[Any], None]) -> None:
         self._folder, self._tell = folder, tell
         self.station: Station | None = None
         use_folder(folder)
+        register_worlds(study.tasks.values())
 
     def obey(self, order: Order) -> None:
         try:
@@ -72,7 +76,8 @@ class Desk:
 
 
 def serve(pipe: Connection) -> None:
-    """Obey orders until the pipe is closed."""
+    """Read the study from the pipe, and then obey orders until it is closed."""
+    study: Study = pipe.recv()
     orders: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
     sending = threading.Lock()
 
@@ -91,7 +96,8 @@ def serve(pipe: Connection) -> None:
     threading.Thread(target=listen, daemon=True).start()
     # Unwinding ends the agent's process at once, even while it is being waited for.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    desk = Desk(Path.cwd(), tell)
+    watch_worlds(study.limits.call_seconds)
+    desk = Desk(study, Path.cwd(), tell)
     try:
         while True:
             if desk.station and desk.station.busy and orders.empty():

@@ -1,7 +1,8 @@
 """One lifetime's tables, indexed by what metrics ask for: phases, probes, controls and changes."""
 
+import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -9,9 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from everlearn.metrics.leads import Lead, is_learned
 from everlearn.metrics.stretch import Stretch, require_scores
 from everlearn.metrics.tables import ChangeKind, Lifetime, Settings
-from everlearn.metrics.values import NOT_LEARNED, Missing, Undefined, Value, attempt, just_under, mean
+from everlearn.metrics.values import NOT_LEARNED, Floats, Missing, Undefined, Value, attempt, mean
 
 Branch = Literal["main", "frozen", "fresh", "baseline"]
 KINDS: tuple[ChangeKind, ...] = ("abrupt", "gradual", "periodic")
@@ -33,11 +35,13 @@ class History:
     def __init__(self, lifetime: Lifetime) -> None:
         self.design = lifetime.design
         self.settings = lifetime.design.settings
+        self.pooled_leads: Mapping[Hashable, Lead] = {}
+        """Over the agent's repeats, once `pool_leads` has been given them."""
         self.last_phase = len(lifetime.design.phases)
         episodes = lifetime.episodes
         runs = episodes.groupby(["branch", "role", "phase", "task", "midway"], sort=False, observed=True)
         self._rows: dict[Any, Any] = runs.indices
-        self._cut = (episodes["ending"] == "cut").to_numpy(dtype=bool)
+        self._counted = episodes["counted"].to_numpy(dtype=bool)
         self._columns = {
             name: episodes[name].to_numpy(dtype=np.float64, na_value=np.nan)
             for name in ("score", "steps", "stretch", "start_step", "end_step", "lifetime_step")
@@ -105,10 +109,39 @@ class History:
             for step in np.unique(steps[rows])
         ]
 
-    def is_learned(self, score: float, random_score: float) -> bool:
-        if not math.isfinite(random_score):
+    def learned_probe(self, phase: int, task: str, branch: Branch = "main") -> bool:
+        self.probe(phase, task, branch)  # for the reason, if there is no such probe
+        return self._is_learned((branch, phase, task))
+
+    def learned_before(self, change: "Change") -> bool:
+        """Whether `B` is learned."""
+        change.before()
+        return self._is_learned((change.phase, change.names))
+
+    def _is_learned(self, key: Hashable) -> bool:
+        if key not in self.leads:
             raise Missing("the random policy has no score")
-        return score >= just_under(random_score + self.settings.learned)
+        lead = self.leads[key]
+        return is_learned(lead, self.pooled_leads.get(key, lead), self.settings.learned)
+
+    @cached_property
+    def leads(self) -> dict[Hashable, Lead]:
+        """How far each probe and each `B` is above a random policy."""
+        samples: dict[Hashable, tuple[Floats, Floats, float]] = {}
+        for (branch, role, phase, task, midway), rows in self._rows.items():
+            if role == "probe" and not midway:
+                scores = self._columns["score"][rows[self._counted[rows]]]
+                samples[branch, phase, task] = (scores, np.ones(len(scores)), self.design.tasks[task].random_score)
+        for change in self.changes:
+            with contextlib.suppress(Undefined):
+                last = change.last_before()
+                samples[change.phase, change.names] = (last.scores, last.weights, change.random_score)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return {
+                key: Lead.of(scores, weights, random_score)
+                for key, (scores, weights, random_score) in samples.items()
+                if len(scores) and np.isfinite(scores).all() and math.isfinite(random_score)
+            }
 
     @cached_property
     def changes(self) -> list["Change"]:
@@ -138,7 +171,7 @@ class History:
         return rows
 
     def _gather(self, phase: int, rows: NDArray[np.intp], start: float) -> Stretch:
-        whole = rows[~self._cut[rows]]
+        whole = rows[self._counted[rows]]
         return Stretch(
             task=self.task(phase),
             start=start,
@@ -150,7 +183,15 @@ class History:
         )
 
     def _probe_mean(self, rows: NDArray[np.intp], task: str) -> float:
-        return mean(require_scores(self._columns["score"][rows[~self._cut[rows]]], task))
+        return mean(require_scores(self._columns["score"][rows[self._counted[rows]]], task))
+
+
+def pool_leads(histories: Sequence[History]) -> None:
+    """Let each of an agent's lifetimes draw on the others to tell what it learned from luck."""
+    keys = {key for history in histories for key in history.leads}
+    pooled = {key: Lead.pooled([each.leads[key] for each in histories if key in each.leads]) for key in keys}
+    for history in histories:
+        history.pooled_leads = pooled
 
 
 @dataclass(frozen=True)
@@ -183,10 +224,13 @@ class Change:
 
     def before(self) -> float:
         """`B`: the mean score of the last quarter of the stretch before the change."""
-        return self._sides[0].last_quarter(self.settings.window).mean()
+        return self.last_before().mean()
+
+    def last_before(self) -> Stretch:
+        return self._sides[0].last_quarter(self.settings.window)
 
     def require_learned(self) -> None:
-        if not self.history.is_learned(self.before(), self.random_score):
+        if not self.history.learned_before(self):
             raise Undefined(NOT_LEARNED)
 
     @property

@@ -126,9 +126,9 @@ def _met_later(history: History) -> dict[str, int]:
 
 
 def _learned_scores(history: History, phases: Mapping[str, int], branch: Branch) -> dict[str, float]:
-    scores = {task: history.probe(phase, task, branch) for task, phase in phases.items()}
-    tasks = history.design.tasks
-    learned = {task: score for task, score in scores.items() if history.is_learned(score, tasks[task].random_score)}
+    learned = {
+        task: history.probe(k, task, branch) for task, k in phases.items() if history.learned_probe(k, task, branch)
+    }
     if not learned:
         raise Undefined(NOT_LEARNED)
     return learned

@@ -10,7 +10,7 @@ from everlearn.metrics.values import Floats, Missing, just_under, mean
 
 @dataclass(frozen=True)
 class Stretch:
-    """The arrays hold the episodes that were played to their end. Cut ones count only in the step numbers."""
+    """The arrays hold the episodes that are counted. The others show only in the step numbers."""
 
     task: str
     start: float

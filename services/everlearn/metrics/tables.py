@@ -65,7 +65,8 @@ class Lifetime:
     - `lifetime_step`: `start_step` plus the lifetime's steps in earlier phases. For a probe, the lifetime's steps
       when it was taken.
     - `ending`: `terminated`, `truncated`, `stopped` (by the agent) or `cut` (at a segment's end, with several lanes).
-      A cut episode spends steps and has no score.
+    - `counted`: false for a cut episode and for those of its segment that began after it. They spend steps, and
+      enter no mean.
     - `return`, `score`. The score is NaN in a cut episode, in a task with `score: none`, and where the world did not
       give the `info` key that the task is scored by.
 

@@ -7,9 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
-
-from everlearn.report.load import committed_placements, load_record
+from everlearn.report.episodes import committed_placements, episode_batches
 from everlearn.study.plan import Plan, Variant, space_pair
 from everlearn_db import Revision, Store, tables
 from everlearn_sdk.codecs import Codec, codec_for
@@ -39,14 +37,12 @@ def export(store: Store, revision: Revision, name: str, path: Path, suffix: str)
 
 
 def _episodes(store: Store, revision: Revision) -> Iterator[_Row]:
-    record = load_record(store, revision)
-    status = {(lifetime.agent, lifetime.repeat): lifetime.status for lifetime in record.lifetimes}
-    frame = record.episodes.assign(
-        lifetime=[status[key] for key in zip(record.episodes["agent"], record.episodes["repeat"], strict=True)],
-        hash=[digest.hex() for digest in record.episodes["hash"]],
-    )
-    for row in frame[list(TABLES["episodes"].columns)].itertuples(index=False):
-        yield tuple(None if pd.isna(value) else value for value in row)
+    status = {(row["agent"], row["repeat"]): row["status"] for row in store.lifetimes(revision)}
+    for batch in episode_batches(store, Plan.from_json(revision.plan), committed_placements(store, revision)):
+        batch["lifetime"] = [status[key] for key in zip(batch["agent"], batch["repeat"], strict=True)]
+        batch["hash"] = [digest.hex() for digest in batch["hash"]]
+        cells = batch[list(TABLES["episodes"].columns)].astype(object)
+        yield from cells.where(cells.notna(), None).itertuples(index=False, name=None)
 
 
 def _place(placement: Any) -> _Row:
@@ -98,7 +94,9 @@ def _columns(listing: str) -> dict[str, str]:
 TABLES = {
     "episodes": Table(
         _PLACE
-        | _columns("episode:int start_step:int steps:int return:float score:float ending:text end_step:int")
+        | _columns(
+            "episode:int start_step:int steps:int return:float score:float ending:text counted:bool end_step:int"
+        )
         | _WITHIN
         | _columns("lane:int seed:int hash:json info:json figures:json lifetime:text"),
         _episodes,

@@ -1,36 +1,23 @@
 """Reads one revision of a study from the store."""
 
 import hashlib
-import json
-import math
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from everlearn.metrics.tables import Design, PhaseDesign, Settings, TaskDesign
+from everlearn.report.episodes import committed_placements, episode_batches
 from everlearn.report.record import AgentRecord, LifetimeRecord, StudyRecord, TaskRecord
 from everlearn.study.errors import quote, unknown
 from everlearn.study.plan import Plan, Scoring, Variant
 from everlearn.study.scoring import random_score
 from everlearn.study.seeds import birth_seed
-from everlearn_db import Revision, Store, StoreError, tables
+from everlearn_db import Revision, Store, StoreError
 
-_PLACE_COLUMNS = {
-    "agent": "str",
-    "repeat": "int64",
-    "branch": "str",
-    "role": "str",
-    "phase": "int64",
-    "task": "str",
-    "stretch": "int64",
-    "midway": "bool",
-    "lifetime_offset": "int64",
-    "attempt_id": "int64",
-}
-_EPISODE_TYPES = dict.fromkeys(["attempt_id", "episode", "lane", "seed", "start_step", "end_step", "steps"], "int64")
+_DETAILS = ["lane", "seed", "hash", "info", "figures"]
 _STRETCH_COLUMNS = ["agent", "repeat", "phase", "stretch", "start_step", "changes", "random_score"]
 
 
@@ -44,18 +31,23 @@ def find_revision(store: Store, name: str, number: int | None = None) -> Revisio
     return revisions[-1 if number is None else number - 1]
 
 
-def load_record(store: Store, revision: Revision) -> StudyRecord:
+def load_record(store: Store, revision: Revision, details: bool = False) -> StudyRecord:
+    """`details` keeps the episodes' columns that no metric needs, which take most of the memory."""
     plan = Plan.from_json(revision.plan)
     study = plan.study
     # Read first: a lifetime that is finished now has all its rows below, even while the study runs.
     lifetimes = _lifetimes(store, revision, plan)
     placements = committed_placements(store, revision)
-    episodes = _episodes(store, plan, placements)
+    batches, hashes = [], defaultdict[Any, Any](hashlib.sha256)
+    for batch in episode_batches(store, plan, placements):
+        for lifetime, played in batch.groupby(["agent", "repeat"], sort=False)["hash"]:
+            hashes[lifetime].update(b"".join(played))
+        batches.append(batch if details else batch.drop(columns=_DETAILS).copy())
     return StudyRecord(
         name=revision.name,
         revision=revision.number,
         created_at=revision.created_at,
-        digest=_digest(lifetimes, episodes),
+        digest=_digest(lifetimes, hashes),
         seed=study.seed,
         repeats=study.repeats,
         source=revision.source,
@@ -70,14 +62,9 @@ def load_record(store: Store, revision: Revision) -> StudyRecord:
             for name, task in study.tasks.items()
         },
         lifetimes=lifetimes,
-        episodes=episodes,
+        episodes=pd.concat(batches, ignore_index=True),
         stretches=_stretches(plan, placements),
     )
-
-
-def committed_placements(store: Store, revision: Revision) -> list[Any]:
-    """Those that have episodes, in the digest's order."""
-    return [row for row in store.placements(revision) if row.attempt_id is not None and row.role != "birth"]
 
 
 def _lifetimes(store: Store, revision: Revision, plan: Plan) -> tuple[LifetimeRecord, ...]:
@@ -89,35 +76,6 @@ def _lifetimes(store: Store, revision: Revision, plan: Plan) -> tuple[LifetimeRe
         )
         for row in rows
     )
-
-
-def _episodes(store: Store, plan: Plan, placements: Sequence[Any]) -> pd.DataFrame:
-    places = pd.DataFrame(
-        [[getattr(row, name) for name in _PLACE_COLUMNS] for row in placements], columns=list(_PLACE_COLUMNS)
-    )
-    places = places.astype(_PLACE_COLUMNS).reset_index(names="order")
-    rows = store.rows(tables.episodes, sorted(set(places["attempt_id"].tolist())))
-    stored = pd.DataFrame(map(tuple, rows), columns=tables.episodes.c.keys()).astype(
-        _EPISODE_TYPES | {"return": "float64"}
-    )
-    episodes = places.merge(stored, on="attempt_id").sort_values(["order", "episode"], ignore_index=True)
-    is_probe = episodes["role"] == "probe"
-    episodes["lifetime_step"] = episodes["lifetime_offset"] + episodes["start_step"].where(~is_probe, 0)
-    episodes["score"] = np.nan
-    for task, scoring in plan.scoring.items():
-        chosen = (episodes["task"] == task) & (episodes["ending"] != "cut")
-        if scoring and chosen.any():
-            episodes.loc[chosen, "score"] = _scores(scoring, episodes[chosen])
-    return episodes.drop(columns=["order", "attempt_id", "lifetime_offset"])
-
-
-def _scores(scoring: Scoring, episodes: pd.DataFrame) -> Any:
-    if scoring.info is None:
-        return scoring.scale(episodes["return"].to_numpy())
-    # An agent that stops before the world has judged it has given up, which is the bottom of the range.
-    missing = [scoring.min if ending == "stopped" else math.nan for ending in episodes["ending"]]
-    infos = (json.loads(text) for text in episodes["info"].fillna("{}"))
-    return scoring.scale(np.array([info.get(scoring.info, other) for info, other in zip(infos, missing, strict=True)]))
 
 
 def _stretches(plan: Plan, placements: Iterable[Any]) -> pd.DataFrame:
@@ -134,13 +92,12 @@ def _stretches(plan: Plan, placements: Iterable[Any]) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), columns=_STRETCH_COLUMNS)
 
 
-def _digest(lifetimes: Iterable[LifetimeRecord], episodes: pd.DataFrame) -> str:
+def _digest(lifetimes: Iterable[LifetimeRecord], hashes: Mapping[Any, Any]) -> str:
     """How far an unfinished lifetime got depends on the order of execution, so only its being unfinished counts."""
-    hashes = {key: b"".join(group) for key, group in episodes.groupby(["agent", "repeat"])["hash"]}
     digest = hashlib.sha256()
     for lifetime in sorted(lifetimes, key=lambda lifetime: (lifetime.agent, lifetime.repeat)):
-        played = hashes[lifetime.agent, lifetime.repeat] if lifetime.status == "finished" else b""
-        digest.update(hashlib.sha256(played).digest())
+        played = hashes[lifetime.agent, lifetime.repeat] if lifetime.status == "finished" else hashlib.sha256()
+        digest.update(played.digest())
     return f"v1:{digest.hexdigest()}"
 
 

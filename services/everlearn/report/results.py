@@ -1,19 +1,22 @@
 """A study's results: each finished lifetime measured, each agent summarised, each pair of agents compared."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import pandas as pd
+
 from everlearn.metrics.catalogue import METRICS, OF_CHANGES, Measures, measure, scheduled_kinds, scored_tasks
 from everlearn.metrics.comparisons import Comparison, compare, ranks
-from everlearn.metrics.history import History
+from everlearn.metrics.history import History, pool_leads
 from everlearn.metrics.summaries import Summary, summarise
 from everlearn.metrics.tables import ChangeKind, Lifetime
 from everlearn.metrics.values import Value, join_reasons
 from everlearn.report.record import LifetimeRecord, StudyRecord
 
 FORMAT = 1
+_MUCH_UNCOUNTED = 0.25
 
 Matrix = Mapping[str, tuple[Summary, ...]]
 """For each scored task, a summary for each phase."""
@@ -41,6 +44,8 @@ class AgentResults:
     """`R`, from birth on."""
     transfer_matrix: Matrix
     """From phase 1 on."""
+    cautions: tuple[str, ...]
+    """What a reader of its figures should know."""
 
     @property
     def unfinished(self) -> list[LifetimeRecord]:
@@ -94,6 +99,7 @@ def _agent(record: StudyRecord, name: str, histories: Mapping[tuple[str, int], H
     design = record.design
     lifetimes = sorted((each for each in record.lifetimes if each.agent == name), key=lambda each: each.repeat)
     own = {each.repeat: histories[name, each.repeat] for each in lifetimes if each.status == "finished"}
+    pool_leads(list(own.values()))
     measures = {repeat: measure(history) for repeat, history in own.items()}
 
     def across(table: Callable[[Measures], Mapping[_Key, Value]], key: _Key, share: bool = False) -> Summary:
@@ -120,7 +126,25 @@ def _agent(record: StudyRecord, name: str, histories: Mapping[tuple[str, int], H
         ),
         probe_matrix=matrix(lambda each: each.probes, 0),
         transfer_matrix=matrix(lambda each: each.transfer, 1),
+        cautions=tuple(_cautions(record.episodes, name)),
     )
+
+
+def _cautions(episodes: pd.DataFrame, agent: str) -> Iterator[str]:
+    own = episodes["agent"] == agent
+    if stopped := (own & (episodes["ending"] == "stopped") & episodes["score"].notna()).sum():
+        yield (
+            f"it stopped {stopped:,} of its {own.sum():,} episodes itself; "
+            "where rewards are costs, stopping early raises the score"
+        )
+    learning = episodes.loc[own & (episodes["role"] == "learn"), ["steps", "counted"]]
+    if (
+        share := learning["steps"].mask(learning["counted"], 0).sum() / max(learning["steps"].sum(), 1)
+    ) > _MUCH_UNCOUNTED:
+        yield (
+            f"{share:.0%} of its learning steps are not scored, and the rest may favour short episodes: "
+            "its envs were cut at the ends of segments that are short for so many"
+        )
 
 
 def _unfinished(lifetime: LifetimeRecord) -> Value:
@@ -150,6 +174,7 @@ def _agent_json(results: Results, name: str) -> dict[str, Any]:
         "lifetimes": agent.counts,
         "unfinished": [_fields(each, "repeat", "status", "fault", "cause", "log") for each in agent.unfinished],
         "retried_failures": agent.retried_failures,
+        "cautions": list(agent.cautions),
         "metrics": {
             key: {**_summary_json(summary), "better": METRICS[key].better, "rank": results.ranks[key][name]}
             for key, summary in agent.metrics.items()

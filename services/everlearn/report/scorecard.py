@@ -49,6 +49,8 @@ class _Scorecard:
             yield from _legend(results)
             if len(results.agents) > 1:
                 yield from _section("Differences shown (paired by repeat, Holm-corrected p < 0.05)", _wins(results))
+        cautions = [(name, text) for name, agent in results.agents.items() for text in agent.cautions]
+        yield from _section("Read with care", cautions)
         yield from _section("Without a value", _gaps(results))
         yield from _section("Lifetimes that did not finish (counted, never scored)", _unfinished(results))
         yield from _section("Failures played again with --retry-failed", _retries(results))

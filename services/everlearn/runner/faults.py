@@ -7,6 +7,9 @@ import grpc
 
 from everlearn_sdk.connection import CallError
 
+TRIES = 3
+"""For what may have been bad luck."""
+
 
 class Kind(enum.Enum):
     AGENT = enum.auto()
@@ -16,6 +19,8 @@ class Kind(enum.Enum):
     """The agent's process died by a signal."""
     LOST = enum.auto()
     """The connection or the runner went away."""
+    ABSENT = enum.auto()
+    """The agent that was planned can't be started or reached, which holds for all of its lifetimes."""
     TEMPORARY = enum.auto()
     CROWDED = enum.auto()
     """A process that held several instances hung or exited, and any of them may be to blame."""

@@ -35,7 +35,7 @@ class _Lane:
 
 
 class Play:
-    """Call `open`, then `advance` with each answer of the agent until it returns the outcome."""
+    """Call `open`, then `advance` with each answer of the agent until either returns true, then `commit`."""
 
     def __init__(
         self,
@@ -62,13 +62,13 @@ class Play:
     def at(self) -> Position:
         return Position(self._step, self._episodes, self._started)
 
-    def open(self, message: Message) -> Outcome | None:
+    def open(self, message: Message) -> bool:
         place, study = self.segment.place, self._plan.study
         self.instance = self._connection.create(
             self._plan.create_request(place.agent, birth_seed(study.seed, place.repeat))
         )
         if place.role == "birth":
-            return self._commit()
+            return True
         task = study.tasks[place.task]
         self._clip, self._reveals = task.on_invalid_action == "clip", bool(task.reveal_info)
         self._action_bytes = study.limits.action_mb * MEGABYTE
@@ -84,23 +84,39 @@ class Play:
         self.recorder = Recorder(self._writer, self.attempt, self._plan.recording, self._worlds[0], self._step)
         self._restore()
         self._lanes = [self._begin(number, message) for number in range(self.segment.lanes)]
-        return None
+        return False
 
-    def advance(self, answers: Mapping[int, bytes | None], message: Message) -> Outcome | None:
+    def advance(self, answers: Mapping[int, bytes | None], message: Message) -> bool:
         """Step each lane with the agent's action, which is None where it stops, and put what follows in `message`."""
         self.recorder.settle()
         if self._over:
             self.recorder.finish()
-            return self._commit()
+            return True
         if not self._lanes:
             self._restore()
             self._lanes = [self._begin(0, message)]
-            return None
+            return False
         first = len(message.outcomes)
         ended = [lane for lane in self._lanes if self._take_step(lane, answers, message)]
         if ended:
             self._after_episodes(ended, message, first)
-        return None
+        return False
+
+    def commit(self) -> Outcome:
+        segment = self.segment
+        snapshot = world_snapshot = None
+        if segment.is_continued(self.at):
+            snapshot = segment.origin.snapshot
+            if not self._forgets or snapshot is None:
+                chunks = self._limited(Kind.AGENT, self._connection.snapshot(self.instance))
+                snapshot = self._writer.add_snapshot(self.attempt, "agent", chunks)
+            if self._worlds and self._worlds[0].carries_state:
+                states = pickle.dumps([world.snapshot() for world in self._worlds], protocol=5)
+                pieces = (states[at : at + MEGABYTE] for at in range(0, len(states), MEGABYTE))
+                world_snapshot = self._writer.add_snapshot(self.attempt, "world", self._limited(Kind.WORLD, pieces))
+        outcome = Outcome(self.at, snapshot, world_snapshot)
+        expired = segment.origin.checkpoints[:-1] if segment.is_checkpoint(outcome) else ()
+        return self._writer.commit(self.attempt, segment.key, segment.origin.parent, outcome, expired)
 
     def close(self) -> None:
         for world in self._worlds:
@@ -197,22 +213,6 @@ class Play:
                 f"the world gave no finite number as info[{quote(scoring.info)}] on an episode's last step"
             )
         self.recorder.end(lane.tape, name, self._step, info)
-
-    def _commit(self) -> Outcome:
-        segment = self.segment
-        snapshot = world_snapshot = None
-        if segment.is_continued(self.at):
-            snapshot = segment.origin.snapshot
-            if not self._forgets or snapshot is None:
-                chunks = self._limited(Kind.AGENT, self._connection.snapshot(self.instance))
-                snapshot = self._writer.add_snapshot(self.attempt, "agent", chunks)
-            if self._worlds and self._worlds[0].carries_state:
-                states = pickle.dumps([world.snapshot() for world in self._worlds], protocol=5)
-                pieces = (states[at : at + MEGABYTE] for at in range(0, len(states), MEGABYTE))
-                world_snapshot = self._writer.add_snapshot(self.attempt, "world", self._limited(Kind.WORLD, pieces))
-        outcome = Outcome(self.at, snapshot, world_snapshot)
-        expired = segment.origin.checkpoints[:-1] if segment.is_checkpoint(outcome) else ()
-        return self._writer.commit(self.attempt, segment.key, segment.origin.parent, outcome, expired)
 
     def _limited(self, whose: Kind, chunks: Iterable[bytes]) -> Iterator[bytes]:
         limit, size = self._plan.study.limits.snapshot_mb, 0

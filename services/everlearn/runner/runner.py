@@ -20,13 +20,21 @@ class Listener(Protocol):
     def __call__(self, attempt: int, result: Outcome | FaultError) -> None: ...
 
 
+Vet = Callable[[Segment], None]
+"""Called before a segment starts and before it commits. It may raise `FaultError`."""
+
+
 class Runner:
     """A fault of one segment goes to `listener`, as its outcome would, and the others go on.
 
-    What stops them all is raised: `CallError` if the agent's process is gone or hangs, and `StoreUnavailableError`.
+    What stops them all is raised: `CallError` or `FaultError` if the agent's process is gone or hangs, and
+    `StoreUnavailableError`.
     """
 
-    def __init__(self, plan: Plan, connection: Connection, store: Store, listener: Listener) -> None:
+    def __init__(
+        self, plan: Plan, connection: Connection, store: Store, listener: Listener, vet: Vet = lambda _: None
+    ) -> None:
+        self._vet = vet
         self._plan, self._connection, self._store, self._listener = plan, connection, store, listener
         self._writer = store.writer()
         self._plays: dict[int, Play] = {}
@@ -48,7 +56,7 @@ class Runner:
         play = self._plays[attempt] = Play(
             self._plan, segment, attempt, slots, self._connection, self._store, self._writer
         )
-        self._guard(play, play.open, self._message)
+        self._guard(play, self._open, play)
 
     def tick(self) -> None:
         """Exchange one message with the agent, and step every lane."""
@@ -73,10 +81,18 @@ class Runner:
         while self._plays:
             self._plays.popitem()[1].close()
 
-    def _guard(self, play: Play, move: Callable[..., Outcome | None], *arguments: object) -> None:
-        result: Outcome | FaultError | None
+    def _open(self, play: Play) -> bool:
+        self._vet(play.segment)
+        return play.open(self._message)
+
+    def _guard(self, play: Play, move: Callable[..., bool], *arguments: object) -> None:
+        """Make a move, and end the segment if that finishes it or has a fault."""
+        result: Outcome | FaultError
         try:
-            result = move(*arguments)
+            if not move(*arguments):
+                return
+            self._vet(play.segment)
+            result = play.commit()
         except FaultError as fault:
             result = fault
         except (WorldError, SettingError) as error:
@@ -89,8 +105,7 @@ class Runner:
             raise
         except StoreError as error:
             result = FaultError(Kind.PLATFORM, str(error))
-        if result is not None:
-            self._end(play, result)
+        self._end(play, result)
 
     def _end(self, play: Play, result: Outcome | FaultError) -> None:
         if isinstance(result, FaultError):
@@ -106,4 +121,4 @@ class Runner:
                 self._connection.release(play.instance)
             except CallError as error:
                 if ends_connection(error):
-                    raise
+                    raise FaultError(Kind.CROWDED, f"the agent didn't release an instance: {error}") from None

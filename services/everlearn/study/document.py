@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -49,6 +49,13 @@ class MaybeThousands(float):
     """Written like 100.000, which in much of the world is a hundred thousand."""
 
 
+class Reading(NamedTuple):
+    """Where `no` and `1` are names. Keys are, unless their mapping `has_number_keys`; values only where `is_text`."""
+
+    is_text: Callable[[Location], bool]
+    has_number_keys: Callable[[Location], bool]
+
+
 @dataclass(frozen=True)
 class Document:
     path: Path
@@ -67,7 +74,7 @@ class Document:
 @dataclass(slots=True)
 class _Node:
     line: int
-    value: "str | list[_Node] | dict[str, tuple[int, _Node]]"
+    value: "str | list[_Node] | dict[str, tuple[_Node, _Node]]"
     plain: bool = False
     """Whether it is an unquoted scalar, which may stand for a number, a truth value or null."""
     values: int = 1
@@ -80,8 +87,7 @@ class _LineError(Exception):
         super().__init__(f"{line}: {cause}")
 
 
-def read_document(path: Path, is_text: Callable[[Location], bool]) -> Document:
-    """Read a YAML file. Keys, and the values where `is_text`, stay text even if they look like `no` or `1`."""
+def read_document(path: Path, reading: Reading) -> Document:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -95,7 +101,7 @@ def read_document(path: Path, is_text: Callable[[Location], bool]) -> Document:
     lines: dict[Location, int] = {}
     try:
         text, warning = _decode(data)
-        value = _build(_parse(text), (), lines, is_text)
+        value = _build(_parse(text), (), lines, reading)
     except _LineError as error:
         raise StudyError(f"{path}:{error}") from None
     return Document(path, text, value, lines, (f"{path}:{warning}",) if warning else ())
@@ -183,8 +189,8 @@ def _compose(event: Any, events: Iterator[Any], anchors: dict[str, _Node], depth
     return node
 
 
-def _entries(children: list[_Node]) -> dict[str, tuple[int, _Node]]:
-    own: dict[str, tuple[int, _Node]] = {}
+def _entries(children: list[_Node]) -> dict[str, tuple[_Node, _Node]]:
+    own: dict[str, tuple[_Node, _Node]] = {}
     for key, value in zip(children[::2], children[1::2], strict=True):
         if not isinstance(key.value, str):
             raise _LineError(key.line, "a key must be a name, not a list or a mapping")
@@ -192,26 +198,30 @@ def _entries(children: list[_Node]) -> dict[str, tuple[int, _Node]]:
             raise _LineError(key.line, _NO_BREAK)
         name = unicodedata.normalize("NFC", key.value)
         if name in own:
-            raise _LineError(key.line, f"duplicate key {quote(name)}; it is first given on line {own[name][0]}")
-        own[name] = (key.line, value)
-    merged: dict[str, tuple[int, _Node]] = {}
+            raise _LineError(key.line, f"duplicate key {quote(name)}; it is first given on line {own[name][0].line}")
+        own[name] = (key, value)
+    merged: dict[str, tuple[_Node, _Node]] = {}
     if "<<" in own:
-        line, value = own.pop("<<")
+        key, value = own.pop("<<")
         for source in value.value if isinstance(value.value, list) else [value]:
             if not isinstance(source.value, dict):
-                raise _LineError(line, "<< merges mappings only")
+                raise _LineError(key.line, "<< merges mappings only")
             merged = source.value | merged
     return merged | own
 
 
-def _build(node: _Node, location: Location, lines: dict[Location, int], is_text: Callable[[Location], bool]) -> Any:
+def _build(node: _Node, location: Location, lines: dict[Location, int], reading: Reading) -> Any:
     lines.setdefault(location, node.line)
     if isinstance(node.value, list):
-        return [_build(item, (*location, index), lines, is_text) for index, item in enumerate(node.value)]
+        return [_build(item, (*location, index), lines, reading) for index, item in enumerate(node.value)]
     if isinstance(node.value, dict):
-        lines.update({(*location, key): line for key, (line, _) in node.value.items()})
-        return {key: _build(item, (*location, key), lines, is_text) for key, (_, item) in node.value.items()}
-    return _resolve(node.value) if node.plain and not (node.value and is_text(location)) else node.value
+        built, numbered = {}, reading.has_number_keys(location)
+        for name, (key, item) in node.value.items():
+            given = int(name) if numbered and key.plain and re.fullmatch("0|-?[1-9][0-9]{0,17}", name) else name
+            lines[*location, given] = key.line
+            built[given] = _build(item, (*location, given), lines, reading)
+        return built
+    return _resolve(node.value) if node.plain and not (node.value and reading.is_text(location)) else node.value
 
 
 def _resolve(text: str) -> Any:

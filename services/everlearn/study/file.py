@@ -9,26 +9,30 @@ from typing import Self
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from everlearn.study.document import Document, read_document
+from everlearn.study.document import Document, Reading, read_document
 from everlearn.study.errors import Location, Problem, StudyError, quote, unknown
 from everlearn.study.model import Study
 from everlearn.study.size import check_size
 
 _SHOWN_PROBLEMS = 10
-# Where `no` and `1` are names. `*` stands for any key or index.
+# Places in the file, where `*` stands for any key or index.
 _TEXTS = [
-    tuple(pattern.split("."))
-    for pattern in (
-        "name",
-        "phases.*.task",
-        "agents.*.command.*",
-        "agents.*.secrets.*",
-        "agents.*.submitted",
-        "tasks.*.instructions",
-        "tasks.*.reveal_info",
-        "tasks.*.reveal_info.*",
-        "tasks.*.score.info",
-    )
+    "name",
+    "phases.*.task",
+    "agents.*.command.*",
+    "agents.*.secrets.*",
+    "agents.*.submitted",
+    "tasks.*.instructions",
+    "tasks.*.reveal_info",
+    "tasks.*.reveal_info.*",
+    "tasks.*.score.info",
+]
+_USERS_OWN = [
+    "agents.*.params.*",
+    "tasks.*.params.*",
+    "tasks.*.attributes.*",
+    "tasks.*.wrappers.*.*.*",
+    "phases.*.schedule.*.changes.*.*.*",
 ]
 _KINDS: dict[type, str] = {type(None): "nothing", dict: "a mapping", list: "a list"}
 _EXPECTED = {
@@ -56,6 +60,13 @@ class StudyFile:
         """What the paths in the file are relative to."""
         return self.document.path.absolute().parent
 
+    def warnings(self) -> Iterator[str]:
+        yield from self.document.warnings
+        for name, spec in self.study.agents.items():
+            for key in (key for key, value in spec.params.items() if _has_number_keys(value)):
+                where = self.document.where(("agents", name, "params", key))
+                yield f"{where}: params travel as JSON, so the agent gets the number keys in {quote(key)} as text"
+
     def with_seed(self, seed: int) -> Self:
         """The text changes too, since reports give it as the way to reproduce them. It must state a seed."""
         text = re.sub(r"^seed: \S+", f"seed: {seed}", self.document.text, flags=re.MULTILINE)
@@ -70,7 +81,7 @@ class StudyFile:
 
 def load_study(path: Path) -> StudyFile:
     """Read and validate a study. Nothing that it names is run."""
-    document = read_document(path, _is_text)
+    document = read_document(path, Reading(_is_text, _is_users_own))
     if not isinstance(document.value, dict):
         raise StudyError(f"{path}:1: a study is a mapping with the keys agents, tasks and phases")
     try:
@@ -92,10 +103,22 @@ def _refuse(document: Document, problems: Iterable[Problem]) -> None:
 
 
 def _is_text(location: Location) -> bool:
-    return any(
-        len(pattern) == len(location) and all(want in ("*", key) for want, key in zip(pattern, location, strict=True))
-        for pattern in _TEXTS
-    )
+    return any(_is_within(location, place) and len(location) == place.count(".") + 1 for place in _TEXTS)
+
+
+def _is_users_own(location: Location) -> bool:
+    return any(_is_within(location, place) for place in _USERS_OWN)
+
+
+def _is_within(location: Location, place: str) -> bool:
+    wanted = place.split(".")
+    return len(location) >= len(wanted) and all(want in ("*", key) for want, key in zip(wanted, location, strict=False))
+
+
+def _has_number_keys(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(isinstance(key, int) or _has_number_keys(item) for key, item in value.items())
+    return isinstance(value, list) and any(map(_has_number_keys, value))
 
 
 def _explain(errors: list[ErrorDetails]) -> Iterator[Problem]:

@@ -1,5 +1,6 @@
 """The study file's model. docs/study-file.md is its reference."""
 
+import math
 import re
 import shlex
 import unicodedata
@@ -99,6 +100,10 @@ class Resources(Section):
         if self.gpu > 1 and self.gpu != int(self.gpu):
             raise ValueError("gpu must be a share of one GPU, such as 0.25, or a whole number")
         return self
+
+    @property
+    def threads(self) -> int:
+        return math.ceil(self.cpu)
 
 
 class AgentSpec(Section):
@@ -274,11 +279,17 @@ class Study(Section):
         wanted = {"birth"} if phase == 0 else {"phases", "end"} if phase == len(self.phases) else {"phases"}
         return bool(self.probe.episodes and wanted.intersection(self.probe.at))
 
+    def first_phases(self) -> dict[str, int]:
+        """The first phase of each task that is trained, in order."""
+        first: dict[str, int] = {}
+        for number, phase in enumerate(self.phases, 1):
+            first.setdefault(phase.task, number)
+        return first
+
     def fresh_phases(self) -> list[int]:
         """The phases that a fresh control repeats: the first on each scored task, but for phase 1."""
-        first = {phase.task: number for number, phase in reversed(list(enumerate(self.phases, 1)))}
-        wanted = [number for task, number in first.items() if number > 1 and self.tasks[task].scored]
-        return sorted(wanted) if "fresh" in self.controls else []
+        wanted = [number for task, number in self.first_phases().items() if number > 1 and self.tasks[task].scored]
+        return wanted if "fresh" in self.controls else []
 
     def checkpoint_steps(self, phase: Phase, envs: int) -> int:
         """The default grows with `envs`, since every cut truncates the episodes that run in the other lanes."""

@@ -4,11 +4,11 @@ import base64
 import json
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import product
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from everlearn.study.errors import quote, unknown
 from everlearn.study.model import Phase, Study
 from everlearn.study.seeds import key_of
 from everlearn_sdk.v1 import agent_pb2 as pb
@@ -25,7 +25,6 @@ class AgentFacts(Facts):
     """For people to read."""
     code: str
     """A hash of everything that identifies its code."""
-    offers_step: bool
     shares_process: bool
     learns_in_act: bool
     deterministic: bool
@@ -41,6 +40,8 @@ class RandomPlay(Facts):
     """How a seeded random policy fared."""
 
     episode_steps: float
+    info_keys: list[str]
+    """All that it was ever given."""
     by_episode: Means
     by_step: Means
     """Weighted by the episodes' lengths, as means over a stretch of learning are."""
@@ -97,17 +98,21 @@ class Variant(NamedTuple):
 
     @property
     def label(self) -> str:
-        return json.dumps([self.task, self.phase, *sorted(self.events)] if self.events else [self.task])
+        return json.dumps([self.task, self.phase, *self.events] if self.events else [self.task])
 
 
 def variants(study: Study) -> Iterator[Variant]:
-    """Every world that the study can come to make."""
+    """Every world that the study can come to make. Which of a step and an episode comes first is up to the agent."""
     yield from map(Variant, study.tasks)
     for number, phase in enumerate(study.phases, 1):
-        by_step, by_episode = ordered_events(phase)
-        for steps, episodes in product(range(len(by_step) + 1), range(len(by_episode) + 1)):
-            if steps or episodes:
-                yield Variant(phase.task, number, (*by_step[:steps], *by_episode[:episodes]))
+        waiting: list[tuple[tuple[str, ...], list[str], list[str]]] = [((), *ordered_events(phase))]
+        for events, by_step, by_episode in waiting:
+            if events:
+                yield Variant(phase.task, number, events)
+            if by_step:
+                waiting.append(((*events, by_step[0]), by_step[1:], by_episode))
+            if by_episode:
+                waiting.append(((*events, by_episode[0]), by_step, by_episode[1:]))
 
 
 def ordered_events(phase: Phase) -> tuple[list[str], list[str]]:
@@ -138,6 +143,13 @@ class Plan(Facts):
 
     def world(self, variant: Variant) -> WorldFacts:
         return self.worlds[variant.label]
+
+    def warnings(self) -> Iterator[str]:
+        for name, task in self.study.tasks.items():
+            if random := self.world(Variant(name)).random:
+                for key in (key for key in task.reveal_info if key not in random.info_keys):
+                    cause = unknown("info key", key, random.info_keys)
+                    yield f"task {quote(name)} reveals a key that a random policy was never given: {cause}"
 
     @cached_property
     def episode_steps(self) -> dict[str, int]:

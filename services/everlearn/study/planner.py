@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from everlearn.study.model import Event
 from everlearn.study.plan import Plan, ordered_events
-from everlearn.study.seeds import key_of
+from everlearn.study.seeds import by_name, key_of
 from everlearn.study.segments import Mark, Origin, Place, Segment, next_multiple
 from everlearn_db import Outcome, Position
 
@@ -43,7 +43,10 @@ def walk(plan: Plan, roots: Iterable[Segment], lookup: Lookup) -> Iterator[tuple
 def births(plan: Plan) -> Iterator[Segment]:
     study = plan.study
     for name, spec in study.agents.items():
-        inputs = (_RULES, plan.in_process, plan.agents[name].code, spec.params, spec.envs, plan.spaces_key, study.seed)
+        # Sums come out differently on another number of threads, or on a GPU.
+        machine = (spec.resources.threads, spec.resources.gpu > 0, plan.in_process)
+        agent = (plan.agents[name].code, by_name(spec.params), spec.envs)
+        inputs = (_RULES, agent, machine, plan.spaces_key, study.seed)
         for repeat in range(study.repeats):
             yield Segment(key_of(*inputs, repeat), Place(name, repeat), Origin())
 
@@ -103,7 +106,7 @@ def _leg(plan: Plan, place: Place, origin: Origin) -> Iterator[Segment]:
     later = [start for name, start in pending.items() if name not in begun]
     end = stretch_end = Mark.earliest([Mark(phase.steps, phase.episodes), *later])
     # The cut is made even with probes off, so that the number of probe episodes can't alter what is learned.
-    if study.probe.every_steps and place.role != "frozen":
+    if study.probe.every_steps and place.branch == "main":
         end = Mark.earliest([end, Mark(next_multiple(origin.at.step, study.probe.every_steps))])
     yield _segment(plan, place, origin, end)
     if begun and place.branch == "main" and "frozen" in study.controls and study.tasks[place.task].scored:
@@ -125,13 +128,17 @@ def _segment(plan: Plan, place: Place, origin: Origin, end: Mark) -> Segment:
     study = plan.study
     phase, envs, learning = study.phase(place.phase), study.agents[place.agent].envs, place.role != "frozen"
     budget = Mark(phase.steps, phase.episodes)
-    checkpoint = study.checkpoint_steps(phase, envs)
+    cuts: tuple[int, ...] = (study.checkpoint_steps(phase, envs),)
+    # A cut truncates the other lanes' episodes, so a control must be cut where the learner is probed.
+    if study.probe.every_steps and envs > 1 and place.branch != "main":
+        cuts += (study.probe.every_steps,)
     consolidate = (phase.consolidate_every or study.consolidate_every) if learning else None
     # An agent that is restored before each episode can't be in several at once.
     lanes = envs if learning or not plan.agents[place.agent].learns_in_act else 1
-    changes = [[change.model_dump() for change in phase.changes(events)] for events in (place.events, place.begun)]
-    inputs = (place.branch, place.phase, _world_inputs(plan, place), changes, end, budget, checkpoint, consolidate)
-    return Segment(key_of(origin.parent, *inputs), place, origin, end, budget, checkpoint, consolidate, lanes)
+    # The world's inputs hold all that is in force. Those that begin here also reset what a stateful world carries.
+    begun = [change.model_dump(exclude_defaults=True) for change in phase.changes(place.begun)]
+    inputs = (place.branch, place.phase, _world_inputs(plan, place), begun, end, budget, cuts, consolidate)
+    return Segment(key_of(origin.parent, *inputs), place, origin, end, budget, cuts, consolidate, lanes)
 
 
 def _world_inputs(plan: Plan, place: Place) -> tuple[object, ...]:

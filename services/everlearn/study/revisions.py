@@ -1,5 +1,6 @@
 """Says what changed from one revision of a study to the next."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -39,4 +40,9 @@ def _compare(kind: str, old: Mapping[Any, BaseModel], new: Mapping[Any, BaseMode
 
 def _changed(old: BaseModel, new: BaseModel) -> list[str]:
     before = old.model_dump(by_alias=True)
-    return [key for key, value in new.model_dump(by_alias=True).items() if value != before[key]]
+    return [key for key, value in new.model_dump(by_alias=True).items() if _as_stored(value) != _as_stored(before[key])]
+
+
+def _as_stored(value: object) -> object:
+    """The earlier revision has been through JSON, which has no number keys."""
+    return json.loads(json.dumps(value))

@@ -2,11 +2,17 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 
 
 def key_of(*inputs: object) -> str:
-    """A hash of JSON values, whatever the order of their keys."""
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+    """A hash of JSON values."""
+    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+
+
+def by_name(settings: Mapping[str, object]) -> list[tuple[str, str]]:
+    """Named settings for a key. The order of the names means nothing, but code can see the order within a value."""
+    return [(name, repr(settings[name])) for name in sorted(settings)]
 
 
 def _seed(*path: object) -> int:

@@ -87,7 +87,8 @@ class Segment:
     end: Mark = field(default_factory=Mark)
     """Where its leg ends: at a change, a probe or the budget. The segment itself may stop before, at a checkpoint."""
     budget: Mark = field(default_factory=Mark)
-    checkpoint_every: int | None = None
+    cut_every: tuple[int, ...] = ()
+    """It stops at a checkpoint when it passes a multiple of any of these."""
     consolidate_every: int | None = None
     lanes: int = 1
 
@@ -97,9 +98,8 @@ class Segment:
 
     @property
     def stop(self) -> Mark:
-        if self.checkpoint_every is None:
-            return self.end
-        return Mark.earliest([self.end, Mark(next_multiple(self.origin.at.step, self.checkpoint_every))])
+        cuts = [Mark(next_multiple(self.origin.at.step, every)) for every in self.cut_every]
+        return Mark.earliest([self.end, *cuts])
 
     def is_continued(self, at: Position) -> bool:
         """Whether later segments start from this one if it stops `at`, so that its snapshot is needed."""

@@ -1,5 +1,6 @@
 """How much work a study is, and how much is too much."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ def workload(study: Study, episode_steps: Mapping[str, int], envs: int = 1) -> W
             runs["frozen"] = max(budget - min(starts), 0)
         for role, count in runs.items():
             steps[phase.task, role] += count
-            legs = 1 + len(starts) + (midway if role in ("learn", "fresh") else 0)
+            legs = 1 + len(starts) + (midway if role == "learn" or envs > 1 else 0)
             segments += legs + (count - 1) // study.checkpoint_steps(phase, envs)
             snapshots += legs if role != "frozen" else 0
         probes += study.probes_after(number) + (midway if study.probe.episodes else 0)
@@ -69,7 +70,7 @@ def check_size(study: Study) -> Iterator[Problem]:
     if lifetimes > MAX_LIFETIMES:
         yield Problem(("repeats",), _too_large(lifetimes, "lifetimes (agents × repeats)", MAX_LIFETIMES))
         return
-    each = workload(study, dict.fromkeys(study.tasks, 1))
+    each = workload(study, dict.fromkeys(study.tasks, 1), min(spec.envs for spec in study.agents.values()))
     stretches = sum(_combinations(phase) for phase in study.phases)
     for count, what, limit in [
         (lifetimes * each.steps.total(), "steps, with probes and controls", MAX_STEPS),
@@ -82,8 +83,9 @@ def check_size(study: Study) -> Iterator[Problem]:
 
 
 def _combinations(phase: Phase) -> int:
+    """Events by step and by episode can come in any interleaving."""
     by_step = sum(event.start_at_step is not None for event in phase.schedule.values())
-    return (by_step + 1) * (len(phase.schedule) - by_step + 1) - 1
+    return math.comb(len(phase.schedule) + 2, by_step + 1) - 2
 
 
 def _too_large(count: int, what: str, limit: int) -> str:

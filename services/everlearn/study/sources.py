@@ -7,23 +7,38 @@ from functools import partial
 from pathlib import Path
 
 from everlearn.study.errors import quote
-from everlearn.study.seeds import key_of
+from everlearn.study.seeds import by_name, key_of
 
 
 def files_digest(folder: Path, patterns: Iterable[str]) -> str:
-    """A hash of the names and contents of the files that the globs match, and of those in folders that they match."""
+    """A hash of the names and contents of the files. Raises ValueError with the cause if there is none."""
     digests = {}
+    for name in _files(folder, patterns):
+        try:
+            with (folder / name).open("rb") as file:
+                digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise ValueError(f"sources: can't read {quote(name)}: {error.strerror}") from None
+    return key_of(by_name(digests))
+
+
+def files_stamp(folder: Path, patterns: Iterable[str]) -> object:
+    """Something cheap that changes when `files_digest` may have."""
+    try:
+        stats = {name: (folder / name).stat() for name in _files(folder, patterns)}
+    except (ValueError, OSError):
+        return object()
+    return {name: (stat.st_mtime_ns, stat.st_size) for name, stat in stats.items()}
+
+
+def _files(folder: Path, patterns: Iterable[str]) -> set[str]:
+    """The files that the globs match, and those in the folders that they match."""
+    # Unlike Path.glob, this takes absolute patterns and leaves out hidden folders, such as the store.
+    find, found = partial(glob.glob, root_dir=folder, recursive=True), set()
     for pattern in patterns:
-        # Unlike Path.glob, this takes absolute patterns and leaves out hidden folders, such as the store.
-        find = partial(glob.glob, root_dir=folder, recursive=True)
         names = find(pattern) + find(f"{pattern}/**")
-        files = [name for name in names if (folder / name).is_file() and "__pycache__" not in name]
+        files = {name for name in names if (folder / name).is_file() and "__pycache__" not in name}
         if not files:
             raise ValueError(f"sources: {quote(pattern)} matches no file")
-        for name in set(files):
-            try:
-                with (folder / name).open("rb") as file:
-                    digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
-            except OSError as error:
-                raise ValueError(f"sources: can't read {quote(name)}: {error.strerror}") from None
-    return key_of(digests)
+        found |= files
+    return found

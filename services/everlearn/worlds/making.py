@@ -1,9 +1,11 @@
 """Makes a task's Gymnasium environment, and identifies its code."""
 
+import contextlib
 import copy
 import importlib
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +73,13 @@ def find_spec(world: str) -> EnvSpec:
     return gymnasium.registry[name]
 
 
+def register_worlds(tasks: Iterable[Task]) -> None:
+    """Import the modules that tasks name, so that which ids a process knows doesn't depend on what it has played."""
+    for task in tasks:
+        with contextlib.suppress(SettingError):  # it is reported when the task's own world is made
+            find_spec(task.world)
+
+
 def identify(task: Task, folder: Path) -> tuple[str, str]:
     """The version of a task's world for people to read, and a hash of its code and of its wrappers'."""
     spec = find_spec(task.world)
@@ -81,8 +90,10 @@ def identify(task: Task, folder: Path) -> tuple[str, str]:
     packages = {name.partition(".")[0] for name in modules}
     # Gymnasium's imports are not followed, so its version stands for them.
     stock = gymnasium.__version__ if "gymnasium" in packages else None
+    # The module that registered it may be another task's, or may have worked these out.
+    registered = json.dumps([spec.max_episode_steps, spec.kwargs], skipkeys=True, default=lambda v: type(v).__name__)
     try:
-        code = key_of(sources.source_digest(*modules), stock, files_digest(folder, task.sources))
+        code = key_of(sources.source_digest(*modules), stock, registered, files_digest(folder, task.sources))
     except ValueError as error:
         raise SettingError(str(error), "sources") from None
     return (f"gymnasium {stock}" if packages == {"gymnasium"} and not task.sources else f"source {code[:12]}"), code
@@ -95,7 +106,10 @@ def _split(world: str) -> tuple[str, str]:
 
 
 def _creator(spec: EnvSpec) -> Callable[..., Any]:
-    return spec.entry_point if callable(spec.entry_point) else load_env_creator(str(spec.entry_point))
+    try:
+        return spec.entry_point if callable(spec.entry_point) else load_env_creator(str(spec.entry_point))
+    except Exception as error:
+        raise SettingError(f"can't load {quote(spec.id)}: {type(error).__name__}: {error}", "world") from error
 
 
 def _check_params(creator: Callable[..., Any], params: Mapping[str, Any]) -> None:

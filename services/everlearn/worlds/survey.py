@@ -11,10 +11,10 @@ from gymnasium import spaces
 from everlearn.study.errors import Location, Problem, quote
 from everlearn.study.model import MEGABYTE, Change, Study
 from everlearn.study.plan import Means, RandomPlay, Variant, WorldFacts
-from everlearn.study.seeds import key_of, random_policy_seeds
+from everlearn.study.seeds import by_name, key_of, random_policy_seeds
 from everlearn.worlds.attributes import SettingError
 from everlearn.worlds.making import episode_limit, find_spec, identify, merged
-from everlearn.worlds.world import ObservationLimitError, World, WorldError, numbers_in
+from everlearn.worlds.world import ObservationLimitError, World, WorldError, WorldTimeout, numbers_in
 from everlearn_sdk import Json, generators
 
 # The random policy plays until it reaches one of these. All are counts, so that its result is the same everywhere.
@@ -22,6 +22,7 @@ _MOST_EPISODES = 500
 _MOST_STEPS = 10_000
 _MOST_BYTES = 256 * MEGABYTE
 _MOST_FAULTS = 5
+_MOST_KEYS = 256
 
 
 def changes_of(study: Study, variant: Variant) -> tuple[Change, ...]:
@@ -33,8 +34,8 @@ def survey(study: Study, variant: Variant, folder: Path, known: Mapping[str, Wor
     task, changes = study.tasks[variant.task], changes_of(study, variant)
     try:
         version, code = identify(task, folder)
-        settings = [merged(task, changes, "params"), merged(task, changes, "attributes")]
-        inputs = key_of(code, task.world, settings, [wrapper.model_dump() for wrapper in task.wrappers])
+        settings = [by_name(merged(task, changes, section)) for section in ("params", "attributes")]
+        inputs = key_of(code, task.world, settings, [(each.name, by_name(each.params)) for each in task.wrappers])
         earlier = known.get(inputs)
         if earlier and not earlier.trouble and earlier.observation_bytes <= study.limits.observation_mb * MEGABYTE:
             return earlier
@@ -45,7 +46,7 @@ def survey(study: Study, variant: Variant, folder: Path, known: Mapping[str, Wor
             world.close()
     except SettingError as error:
         return Problem(_locate(study, variant, error), str(error))
-    except (WorldError, ImportError) as error:
+    except WorldError as error:
         where = ("phases", variant.phase - 1, "schedule", variant.events[-1]) if changes else ("tasks", variant.task)
         return Problem(where, f"task {quote(variant.task)}: {error}")
     return WorldFacts(
@@ -81,6 +82,7 @@ def _play_randomly(world: World) -> tuple[RandomPlay | None, int, str | None]:
     episodes: list[tuple[float, int, dict[str, float]]] = []
     steps = largest = faults = 0
     trouble = None
+    keys: set[object] = set()
     while (
         len(episodes) < _MOST_EPISODES
         and steps < _MOST_STEPS
@@ -95,14 +97,16 @@ def _play_randomly(world: World) -> tuple[RandomPlay | None, int, str | None]:
         try:
             observation, info = world.reset(world_seed, "probe", index)
             largest = max(largest, len(observation))
+            keys.update(info)
             while not ending:
                 observation, reward, ending, info = world.step(random_action(world))
                 rewards.append(reward)
+                keys.update(info)
                 largest = max(largest, len(observation))
         except ObservationLimitError:
             raise
         except WorldError as error:
-            faults, trouble = faults + 1, str(error)
+            faults, trouble = _MOST_FAULTS if isinstance(error.__cause__, WorldTimeout) else faults + 1, str(error)
         else:
             episodes.append((sum(rewards), len(rewards), numbers_in(info)))
         steps += len(rewards)
@@ -114,7 +118,9 @@ def _play_randomly(world: World) -> tuple[RandomPlay | None, int, str | None]:
         Means(episode_return=fmean(returns, weights), info={key: fmean(each, weights) for key, each in shared.items()})
         for weights in (None, lengths)
     )
-    return RandomPlay(episode_steps=fmean(lengths), by_episode=by_episode, by_step=by_step), largest, trouble
+    names = sorted(key for key in keys if isinstance(key, str))[:_MOST_KEYS]
+    random = RandomPlay(episode_steps=fmean(lengths), info_keys=names, by_episode=by_episode, by_step=by_step)
+    return random, largest, trouble
 
 
 def random_action(world: World) -> Any:

@@ -18,7 +18,7 @@ from gymnasium import Env
 
 from everlearn.study.model import MEGABYTE, Change, Limits, Task
 from everlearn.worlds.attributes import SettingError, set_attributes
-from everlearn.worlds.making import make_env
+from everlearn.worlds.making import make_env, merged
 from everlearn_sdk.codecs import OutsideSpaceError, codec_for
 from everlearn_sdk.spaces import info_to_message, space_from_message, space_to_message
 from everlearn_sdk.v1 import agent_pb2 as pb
@@ -36,17 +36,25 @@ class ObservationLimitError(WorldError):
     """An observation is larger than the study allows."""
 
 
+class WorldTimeout(BaseException):
+    """Raised inside a world that takes too long. Not an `Exception`, which the world's own code might catch."""
+
+
+_FAULTS = (Exception, SystemExit, WorldTimeout)
+
+
 class World:
     """A task's environment with some changes in force. Observations come out as bytes."""
 
     def __init__(self, task: Task, changes: Sequence[Change], limits: Limits) -> None:
         self._task, self._limit = task, limits.observation_mb
+        self._settings = merged(task, changes, "params") | merged(task, changes, "attributes")
         try:
             self.env: Env[Any, Any] = make_env(task, changes)
             seen, done = space_to_message(self.env.observation_space), space_to_message(self.env.action_space)
         except SettingError:
             raise
-        except (Exception, SystemExit) as error:
+        except _FAULTS as error:
             raise _raised("being made", error) from error
         pair = pb.SpacePair(observation_space=seen, action_space=done)
         self.spaces = base64.b64encode(pair.SerializeToString(deterministic=True)).decode()
@@ -69,7 +77,7 @@ class World:
         try:
             asks = self.env.unwrapped.metadata.get("episode_options")
             observation, info = self.env.reset(seed=seed, options={"role": role, "episode": index} if asks else None)
-        except (Exception, SystemExit) as error:
+        except _FAULTS as error:
             raise _raised("in reset", error) from error
         return self._encode(observation), info or {}
 
@@ -79,7 +87,7 @@ class World:
             observation, reward, terminated, truncated, info = self.env.step(action)
             reward = float(reward.item() if isinstance(reward, np.ndarray) else reward)
             ending = (pb.ENDING_TERMINATED if terminated else 0) + (pb.ENDING_TRUNCATED if truncated else 0)
-        except (Exception, SystemExit) as error:
+        except _FAULTS as error:
             raise _raised("in step", error) from error
         if not math.isfinite(reward):
             raise WorldError(f"the world gave a reward of {'NaN' if math.isnan(reward) else reward}")
@@ -93,18 +101,27 @@ class World:
 
     def snapshot(self) -> bytes:
         try:
-            return bytes(cloudpickle.dumps([keeper.snapshot() for keeper in self._keepers]))
-        except (Exception, SystemExit) as error:
+            return bytes(cloudpickle.dumps((self._settings, [keeper.snapshot() for keeper in self._keepers])))
+        except _FAULTS as error:
             raise _raised("in snapshot", error) from error
 
     def restore(self, data: bytes, begun: Sequence[Change] = ()) -> None:
-        """`begun` are the changes that took effect since the snapshot, which its state must not undo."""
+        """Restore a world that was just made. `begun` are the changes that took effect since the snapshot.
+
+        A snapshot may hold settings beside state, but must neither undo a change nor carry one past its phase.
+        """
+        env = self.env.unwrapped
         try:
-            for keeper, state in zip(self._keepers, pickle.loads(data), strict=True):
+            earlier, states = pickle.loads(data)
+            new = {name for change in begun for name in (*change.params, *change.attributes)}
+            ended = {name for name in earlier if name not in self._settings or earlier[name] != self._settings[name]}
+            made = {name: copy.copy(getattr(env, name)) for name in new | ended if _has_value(env, name)}
+            for keeper, state in zip(self._keepers, states, strict=True):
                 keeper.restore(state)
-            for change in begun:
-                set_attributes(self.env.unwrapped, copy.deepcopy(change.attributes))
-        except (Exception, SystemExit) as error:
+            # A value that has moved on since it was set is state by now, and stays.
+            stale = {name: made[name] for name in made if name in new or _equal(getattr(env, name), earlier[name])}
+            set_attributes(env, stale)
+        except _FAULTS as error:
             raise _raised("in restore", error) from error
 
     def close(self) -> None:
@@ -129,6 +146,18 @@ def numbers_in(info: Mapping[str, Any]) -> dict[str, float]:
     return dict([(key, value) for key, value in kept if math.isfinite(value)][:_KEPT_INFO_KEYS])
 
 
+def _has_value(env: Any, name: str) -> bool:
+    return hasattr(env, name) and not callable(getattr(env, name))
+
+
+def _equal(value: Any, setting: Any) -> bool:
+    return bool(
+        value == setting
+        if isinstance(setting, dict)
+        else np.array_equal(np.array(value, object), np.array(setting, object))
+    )
+
+
 def _layers(env: Any) -> list[Any]:
     return [env] if env is env.unwrapped else [env, *_layers(env.env)]
 
@@ -140,6 +169,9 @@ def _carries_state(layer: Any) -> bool:
 def _raised(doing: str, error: BaseException) -> BaseException:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return OSError(error.errno, error.strerror)  # a full disk is nobody's fault
+    if isinstance(error, WorldTimeout):
+        return WorldError(f"the world timed out {doing}: {error}")
     frame = traceback.extract_tb(error.__traceback__)[-1]
     where = "" if frame.filename == __file__ else f" ({Path(frame.filename).name}:{frame.lineno})"
-    return WorldError(f"the world raised {type(error).__name__} {doing}: {str(error)[:500]}{where}")
+    cause = f"the world raised {type(error).__name__} {doing}: {str(error)[:500]}{where}"
+    return WorldError(cause.encode(errors="replace").decode())
