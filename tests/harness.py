@@ -97,13 +97,13 @@ class Lab:
         self.path.write_text(yaml.safe_dump(plain | study, sort_keys=False, allow_unicode=True), encoding="utf-8")
         return self
 
-    def run(self, store=None, workers=2, **options):
+    def run(self, store=None, workers=1, **options):
         file, notes, store = load_study(self.path), _Notes(), self.folder / store if store else self.store
         run_study(file, str(store), Options(workers=workers, **options), notes)
         return Run(store, file.study.name, notes=notes)
 
     def check(self):
-        return check_study(load_study(self.path), workers=2)
+        return check_study(load_study(self.path), workers=1)
 
     def start(self, *command, **options):
         """Start a program in the folder."""

@@ -43,7 +43,7 @@ def test_class_command_address_and_plain_calls_give_the_same_episodes(lab):
         "restless": agent("Restless"),
         "lone address": {"address": other.stderr.readline().split()[-1]},
     }
-    run = lab.write(agents=agents, **TWO_TASKS).run()
+    run = lab.write(agents=agents, **TWO_TASKS).run(workers=2)
     assert run.finished
     alike = defaultdict(set)
     for name, hashes in run.episodes.groupby("agent")["hash"].agg(tuple).items():
@@ -207,7 +207,9 @@ def test_a_worlds_snapshot_neither_undoes_a_change_nor_carries_it_past_its_phase
 
 def test_a_world_that_another_tasks_module_registers_is_known_to_every_worker(lab):
     tasks = {"b": task() | {"world": "Ragged-v0"}, "a": task()}
-    assert lab.write(agents={"one": agent("Fixed")}, tasks=tasks, probe={"episodes": 1}, repeats=2).run().finished
+    assert (
+        lab.write(agents={"one": agent("Fixed")}, tasks=tasks, probe={"episodes": 1}, repeats=2).run(workers=2).finished
+    )
 
 
 def test_no_more_agents_are_on_a_gpu_than_their_resources_allow(lab, monkeypatch):

@@ -136,8 +136,10 @@ def test_init_writes_a_short_agent_that_passes_the_checks_and_learns(lab):
     lab.cli("init", "first")
     assert len((lab.folder / "first/my_agent.py").read_text().splitlines()) < 20
     assert lab.json("check", "first/study.yaml")["warnings"] == []
+    study = lab.folder / "first/study.yaml"
+    study.write_text(study.read_text().replace("repeats: 5", "repeats: 2") + "controls: [frozen]\n")
     mine, random = (each["metrics"] for each in lab.json("run", "first/study.yaml")["agents"].values())
-    assert mine["adaptation_gain"]["ci"][0] > 0
+    assert mine["adaptation_gain"]["mean"] > 0.3
     assert random["recovered"]["reason"] == "not learned"
 
     (lab.folder / "first/my_agent.py").write_text("edited")

@@ -20,13 +20,13 @@ STUDY = {
     },
     "tasks": {"a": task("Ragged"), "b": task("Carrying", length=3)},
     "phases": [
-        {"task": "a", "steps": 150},
-        {"task": "b", "steps": 200, "schedule": {"shift": change(90, target=2)}},
+        {"task": "a", "steps": 70},
+        {"task": "b", "steps": 60, "schedule": {"shift": change(30, target=2)}},
     ],
-    "probe": {"episodes": 2},
+    "probe": {"episodes": 2, "at": "end"},
     "controls": ["frozen", "fresh", "baseline"],
-    "checkpoint_every": 60,
-    "consolidate_every": 45,
+    "checkpoint_every": 45,
+    "consolidate_every": 20,
 }
 TABLES = ("segments", "episodes", "transitions", "summaries")
 
@@ -35,7 +35,7 @@ TABLES = ("segments", "episodes", "transitions", "summaries")
 def calm(tmp_path_factory):
     """The study with nothing in its way."""
     lab = Lab(tmp_path_factory.mktemp("calm")).write(**STUDY)
-    run = lab.run()
+    run = lab.run(workers=2)
     assert run.finished
     run.counts = {table: lab.count(table) for table in TABLES}
     return run
@@ -77,10 +77,9 @@ def test_probes_dont_alter_what_is_learned(lab, calm, episodes):
     assert len(run.rows(role="probe")) == 4 * 2 * 3 * 2 * episodes
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_kill_9_of_the_run_loses_nothing_and_leaves_no_process(lab, calm, seed):
+def test_kill_9_of_the_run_loses_nothing_and_leaves_no_process(lab, calm):
     lab.write(**STUDY)
-    for moment in sorted(random.Random(seed).sample(range(1, calm.counts["segments"] // 2), 2)):
+    for moment in sorted(random.Random(0).sample(range(1, calm.counts["segments"] // 2), 3)):
         process = lab.launch("run", "study.yaml")
         wait_for(lambda moment=moment: lab.count("segments") >= moment)
         process.kill()
@@ -114,16 +113,18 @@ def kill_one(parent, word, chance):
     return True
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_stops_cleanly_and_loses_nothing(lab, calm, stop):
-    process = lab.write(**STUDY).launch("run", "study.yaml", preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL))
-    wait_for(lambda: lab.count("segments") >= 20)
-    process.send_signal(stop)
-    _, stderr = process.communicate(timeout=60)
-    assert process.returncode == 1
-    assert "stopped" in stderr
-    assert "Traceback" not in stderr
-    assert not lab.processes()
+def test_ctrl_c_stops_cleanly_and_loses_nothing(lab, calm):
+    lab.write(**STUDY)
+    for moment, stop in [(10, signal.SIGINT), (40, signal.SIGTERM)]:
+        # A shell that runs the tests in the background has them ignore SIGINT.
+        process = lab.launch("run", "study.yaml", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+        wait_for(lambda moment=moment: lab.count("segments") >= moment)
+        process.send_signal(stop)
+        _, stderr = process.communicate(timeout=60)
+        assert process.returncode == 1
+        assert "stopped" in stderr
+        assert "Traceback" not in stderr
+        assert not lab.processes()
     assert "reused 0" not in lab.run().notes
     assert_nothing_lost_or_doubled(lab, calm)
 

@@ -22,7 +22,7 @@ CAUSES = {
 def faulty(tmp_path_factory):
     agents = {how: agent("Faulty", how=how) for how in CAUSES} | {"sound": agent("Perfect")}
     lab = Lab(tmp_path_factory.mktemp("faulty")).write(agents=agents, limits={"call_seconds": 3}, probe={"episodes": 1})
-    return lab, lab.run()
+    return lab, lab.run(workers=2)
 
 
 @pytest.mark.parametrize("how", CAUSES)
@@ -47,7 +47,7 @@ def test_only_a_death_by_signal_is_tried_three_times(faulty):
 @pytest.mark.parametrize("how", ["raise", "hang", "exit", "kill"])
 def test_in_a_shared_process_only_the_guilty_lifetime_fails(lab, how):
     agents = {"one": agent("SharedFaulty", how=how, seed=birth_seed(0, 1))}
-    run = lab.write(agents=agents, repeats=3, limits={"call_seconds": 2}, probe={"episodes": 1}).run(workers=1)
+    run = lab.write(agents=agents, repeats=3, limits={"call_seconds": 2}, probe={"episodes": 1}).run()
     assert [lifetime.status for lifetime in run.lifetimes("one")] == ["finished", "failed", "finished"]
     assert CAUSES[how] in run.lifetimes("one")[1].cause
     assert run.metric("one", "final_score")["values"] == [1, None, 1]
@@ -141,14 +141,14 @@ def test_a_world_that_kills_its_process_interrupts_the_lifetime_and_no_other(lab
 def test_an_observation_of_64_mb_passes_and_a_larger_one_names_the_setting(lab):
     def study(size):
         tasks = {"a": task("Continuous", size=size, fill=7, dtype="uint8")}
-        return {"agents": {"one": agent("Heavy", megabytes=1)}, "tasks": tasks, "phases": [{"task": "a", "steps": 2}]}
+        return {"agents": {"one": agent("Heavy", megabytes=1)}, "tasks": tasks, "phases": [{"task": "a", "steps": 1}]}
 
     run = lab.write(**study(64 << 20)).run()
     assert run.finished
     assert (run.episodes["return"] > 0).all()
     assert "keeping the transitions of one episode in" in run.notes
-    with pytest.raises(StudyError, match=r"65.0 MB, over the limit of 64 MB; limits.observation_mb raises it"):
-        lab.write(**study(65 << 20)).run()
+    with pytest.raises(StudyError, match=r"2.0 MB, over the limit of 1 MB; limits.observation_mb raises it"):
+        lab.write(**study(2 << 20), limits={"observation_mb": 1}).run()
 
 
 def test_a_snapshot_of_1_gb_passes_and_a_larger_one_names_the_setting(lab):

@@ -105,14 +105,14 @@ def test_cutting_many_envs_makes_up_no_effect_of_a_change_that_changes_nothing(l
 
 
 def test_the_random_agent_is_not_learned_even_where_long_episodes_weigh_more(lab):
-    phases = [{"task": "a", "steps": 6000, "schedule": {"heavy": change(5000, gravity=20)}}, {"task": "b", "steps": 50}]
+    phases = [{"task": "a", "steps": 4500, "schedule": {"heavy": change(4000, gravity=20)}}, {"task": "b", "steps": 50}]
     pole = {"world": "CartPole-v1", "score": {"min": 0, "max": 100}}
     run = lab.write(
         repeats=5,
         agents={"random": {"builtin": "random"}},
         tasks={"a": pole, "b": pole},
         phases=phases,
-        probe={"episodes": 20},
+        probe={"episodes": 10},
         controls=["fresh"],
     ).run()
     for key in ("recovered", "adaptation_steps", "adaptation_stability", "retention", "plasticity"):

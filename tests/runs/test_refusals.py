@@ -48,5 +48,5 @@ phases:
 def test_what_a_study_names_is_checked_before_anything_runs(lab, old, new, message):
     lab.path.write_text(GOOD.replace(old, new) if "gravity" in old else GOOD.replace(old, new).split("    schedule")[0])
     with pytest.raises(StudyError, match=f"study.yaml:{message}"):
-        lab.run(workers=1)
+        lab.run()
     assert lab.count("studies") == 0

@@ -16,7 +16,7 @@ from everlearn_db import Store
 from everlearn_sdk.connection import CallError
 
 _LESSON_SECONDS = 0.7
-_MOST_LESSON_STEPS = 2000
+_MOST_LESSON_STEPS = 1500
 _MOST_LESSONS = 3
 _MOST_CROWD = 8
 
