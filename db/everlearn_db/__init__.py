@@ -1,11 +1,13 @@
 """The store: tables, migrations, and the one class that reads and writes them."""
 
+from everlearn_db.columns import metadata
 from everlearn_db.database import StoreBusyError, StoreError, StoreUnavailableError
-from everlearn_db.rows import Failure, Outcome, Position, Revision
+from everlearn_db.rows import DEFAULT_TEAM, Failure, Outcome, Position, Revision
 from everlearn_db.store import Store
 from everlearn_db.writer import Writer
 
 __all__ = [
+    "DEFAULT_TEAM",
     "Failure",
     "Outcome",
     "Position",
@@ -15,4 +17,5 @@ __all__ = [
     "StoreError",
     "StoreUnavailableError",
     "Writer",
+    "metadata",
 ]

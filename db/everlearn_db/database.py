@@ -58,6 +58,13 @@ class Database:
 
         return self._patiently(transaction)
 
+    def serialise(self, connection: sa.Connection, topic: str) -> None:
+        """Until this transaction ends, others that ask for the same topic wait. On SQLite all writers do."""
+
+    def select(self, query: sa.Select[Any]) -> list[sa.Row[Any]]:
+        with self.reading() as connection:
+            return list(connection.execute(query))
+
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """A connection that sees the database as it was at its first query."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+DEFAULT_TEAM = "default"
+
 
 class Position(NamedTuple):
     """How far a phase or a probe has come."""

@@ -1,31 +1,45 @@
 """The Store: everything that is kept of studies, and the only way to it."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import filelock
 import sqlalchemy as sa
 import zstandard
 
 from everlearn_db import tables
+from everlearn_db.columns import storable
 from everlearn_db.database import Database, StoreBusyError, StoreError, StoreUnavailableError, database_path
-from everlearn_db.rows import Failure, Outcome, Revision
+from everlearn_db.evaluations import Evaluations, Stage
+from everlearn_db.platform_tables import evaluations, stages
+from everlearn_db.rows import DEFAULT_TEAM, Failure, Outcome, Revision
 from everlearn_db.tables import attempts, lifetimes, placements, runs, segments, studies
-from everlearn_db.writer import Writer, chunks_of, end_attempts, outcome_of
+from everlearn_db.teams import Teams
+from everlearn_db.writer import Writer, batches, chunks_of, end_attempts, end_runs, outcome_of
 
-_KEYS_PER_QUERY = 500
 _LOCK_SECONDS = 1.0  # a reader holds the lock for an instant, to see whether anyone else does
 
 
 class Store:
     """A store in a folder or at a `sqlite:///` URL. Many processes may have it open at once."""
 
-    def __init__(self, location: str | Path, create: bool = True) -> None:
+    def __init__(self, location: str | Path, create: bool = True, team: str = DEFAULT_TEAM) -> None:
         self._database = Database(str(location), create)
+        self.team = team
+        """Whose studies and segments it has. Other teams' are out of its sight."""
+        self.teams = Teams(self._database)
+        self.evaluations = Evaluations(self._database)
+
+    def of_team(self, team: str) -> Self:
+        """The same store, on the same connections, as another team sees it."""
+        other = copy.copy(self)
+        other.team = team
+        return other
 
     @staticmethod
     def exists(location: str | Path) -> bool:
@@ -47,28 +61,59 @@ class Store:
 
     def revisions(self, name: str | None = None) -> list[Revision]:
         """Every revision of a study, or the latest of every study; the oldest first."""
-        latest = sa.select(sa.func.max(studies.c.id)).group_by(studies.c.name)
-        wanted = studies.c.id.in_(latest) if name is None else studies.c.name == name
+        latest = sa.select(sa.func.max(studies.c.id)).filter_by(team=self.team).group_by(studies.c.name)
+        wanted = studies.c.id.in_(latest) if name is None else (studies.c.name == name) & (studies.c.team == self.team)
         return [
-            Revision(row.id, row.name, row.revision, row.created_at.replace(tzinfo=UTC), row.source, row.plan)
-            for row in self._select(sa.select(studies).where(wanted).order_by(studies.c.id))
+            Revision(row.id, row.name, row.revision, row.created_at, row.source, row.plan)
+            for row in self._database.select(sa.select(studies).where(wanted).order_by(studies.c.id))
         ]
 
-    def add_revision(self, name: str, source: str, plan: str, names: Sequence[tuple[str, int]]) -> Revision:
-        """Add a study's next revision, with the lifetimes that `names` gives by agent and repeat."""
+    def add_revision(
+        self,
+        name: str,
+        source: str,
+        plan: str,
+        names: Sequence[tuple[str, int]],
+        tasks: Sequence[Mapping[str, Any]] = (),
+    ) -> Revision:
+        """Add a study's next revision, with the lifetimes that `names` gives by agent and repeat, and rows of `tasks`."""
         now = datetime.now(UTC)
 
         def work(connection: sa.Connection) -> Revision:
             number = (
-                connection.scalar(sa.select(sa.func.max(studies.c.revision)).where(studies.c.name == name)) or 0
+                connection.scalar(sa.select(sa.func.max(studies.c.revision)).filter_by(team=self.team, name=name)) or 0
             ) + 1
-            row = {"name": name, "revision": number, "created_at": now, "source": source, "plan": plan}
+            row = {
+                "team": self.team,
+                "name": name,
+                "revision": number,
+                "created_at": now,
+                "source": source,
+                "plan": plan,
+            }
             study = connection.execute(studies.insert().returning(studies.c.id), row).scalar_one()
             rows = [{"study_id": study, "agent": a, "repeat": r, "status": "running", "retries": 0} for a, r in names]
             connection.execute(lifetimes.insert(), rows)
+            if tasks:
+                connection.execute(tables.tasks.insert().values(study_id=study), tasks)
             return Revision(study, name, number, now, source, plan)
 
         return self._database.write(work)
+
+    @contextmanager
+    def lead(self, site: str) -> Iterator[Callable[[], bool]]:
+        """Gives a call that tries, without waiting, to be or stay the only scheduler of a site."""
+        lock = filelock.FileLock(self._database.path.with_name(f"{self._database.path.stem}-locks") / site)
+
+        def leads() -> bool:
+            with suppress(filelock.Timeout):
+                return lock.is_locked or bool(lock.acquire(timeout=0))
+            return False
+
+        try:
+            yield leads
+        finally:
+            lock.release(force=True)
 
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:
@@ -85,6 +130,8 @@ class Store:
             lock.release()
 
     def is_running(self, revision: Revision) -> bool:
+        if self._database.select(sa.select(evaluations.c.id).filter_by(study_id=revision.id, status="running")):
+            return True
         lock = self._lock(revision.name)
         try:
             with lock.acquire(timeout=0.1):
@@ -94,16 +141,24 @@ class Store:
         except OSError:  # a store that can only be read
             return False
 
-    def start_run(self, revision: Revision, versions: Mapping[str, str]) -> int:
-        """Record a run, and sweep up after the study's dead ones. The caller holds the study."""
+    def start_run(self, revision: Revision, versions: Mapping[str, str], stage: Stage | None = None) -> int:
+        """Record a run, and end those that it replaces: the batch's if `stage` is one, and else all of the study's.
+
+        The caller holds the study, or has the stage's present launch.
+        """
 
         def work(connection: sa.Connection) -> int:
-            earlier = sa.select(runs.c.id).join(studies).where(studies.c.name == revision.name)
-            dead = sa.select(attempts.c.id).where(attempts.c.run_id.in_(earlier), attempts.c.status == "running")
-            for batch in _batches(list(connection.scalars(dead))):
-                end_attempts(connection, batch, "interrupted")
-            row = {"study_id": revision.id, "started_at": datetime.now(UTC), "versions": dict(versions)}
-            return int(connection.execute(runs.insert().returning(runs.c.id), row).scalar_one())
+            current = sa.select(stages.c.id).filter_by(id=stage and stage.id, launch=stage and stage.launch)
+            if stage and not connection.execute(current.with_for_update()).first():
+                raise StoreUnavailableError("another run has taken over this study")
+            revisions = sa.select(studies.c.id).filter_by(team=self.team, name=revision.name)
+            is_batch = stage is not None and stage.kind == "batch"
+            end_runs(connection, runs.c.stage_id == stage.id if stage and is_batch else runs.c.study_id.in_(revisions))
+            for table in tables.ANALYSED:
+                connection.execute(table.delete().filter_by(study_id=revision.id))
+            row = {"study_id": revision.id, "stage_id": stage and stage.id, "versions": dict(versions)}
+            insert = runs.insert().values(started_at=datetime.now(UTC)).returning(runs.c.id)
+            return int(connection.execute(insert, row).scalar_one())
 
         return self._database.write(work)
 
@@ -114,7 +169,7 @@ class Store:
             self._database.write(lambda connection: connection.execute(insert, rows))
 
     def set_lifetimes(
-        self, revision: Revision, states: Mapping[tuple[str, int], tuple[str, int, Failure | None]]
+        self, run: int, revision: Revision, states: Mapping[tuple[str, int], tuple[str, int, Failure | None]]
     ) -> None:
         """Record the status, the count of retries and the failure of lifetimes, by agent and repeat."""
         which = (lifetimes.c.agent == sa.bindparam("name")) & (lifetimes.c.repeat == sa.bindparam("number"))
@@ -129,19 +184,19 @@ class Store:
     # Segments
 
     def committed(self, keys: Sequence[str]) -> dict[str, Outcome]:
-        queries = (sa.select(segments).where(segments.c.key.in_(batch)) for batch in _batches(keys))
-        return {row.key: outcome_of(row) for query in queries for row in self._select(query)}
+        queries = (sa.select(segments).where(segments.c.key.in_(batch)) for batch in batches(keys))
+        return {row.key: outcome_of(row) for query in queries for row in self._database.select(query)}
 
     def failures(self, keys: Sequence[str]) -> list[tuple[str, Failure, int | None]]:
         """The failed attempts at some segments: the key, the failure, and the run that retried it, if any."""
         failed = sa.select(attempts).where(attempts.c.status == "failed").order_by(attempts.c.id)
-        queries = (failed.where(attempts.c.segment_key.in_(batch)) for batch in _batches(keys))
-        rows = (row for query in queries for row in self._select(query))
+        queries = (failed.where(attempts.c.segment_key.in_(batch)) for batch in batches(keys))
+        rows = (row for query in queries for row in self._database.select(query))
         return [(row.segment_key, Failure(row.fault, row.cause, row.log), row.retried_by) for row in rows]
 
     def retry_failures(self, keys: Sequence[str], run: int) -> None:
         standing = attempts.update().where(attempts.c.status == "failed", attempts.c.retried_by.is_(None))
-        updates = [standing.where(attempts.c.segment_key.in_(batch)).values(retried_by=run) for batch in _batches(keys)]
+        updates = [standing.where(attempts.c.segment_key.in_(batch)).values(retried_by=run) for batch in batches(keys)]
         self._database.write(lambda connection: [connection.execute(update) for update in updates])
 
     def begin_attempts(self, run: int, keys: Sequence[str], recording: str) -> list[int]:
@@ -163,7 +218,9 @@ class Store:
 
     def stored_size(self, digest: str) -> int:
         """The bytes that a snapshot takes when compressed."""
-        return int(self._select(sa.select(tables.snapshots).where(tables.snapshots.c.digest == digest))[0].stored_size)
+        return int(
+            self._database.select(sa.select(tables.snapshots).where(tables.snapshots.c.digest == digest))[0].stored_size
+        )
 
     def read_snapshot(self, digest: str) -> Iterator[bytes]:
         """A snapshot in chunks. Raises, at the latest after the last one, if they are not what was stored."""
@@ -188,7 +245,10 @@ class Store:
     def lifetimes(self, revision: Revision) -> list[dict[str, Any]]:
         """One that is recorded as running while no process holds the study was interrupted, and is given as that."""
         alive = self.is_running(revision)
-        rows = [row._asdict() for row in self._select(sa.select(lifetimes).where(lifetimes.c.study_id == revision.id))]
+        rows = [
+            row._asdict()
+            for row in self._database.select(sa.select(lifetimes).where(lifetimes.c.study_id == revision.id))
+        ]
         stopped = {"status": "interrupted", "fault": "platform", "cause": "the run was stopped"}
         return [row | stopped if row["status"] == "running" and not alive else row for row in rows]
 
@@ -198,14 +258,14 @@ class Store:
         query = sa.select(placements, segments.c.attempt_id, segments.c.end_step, attempts.c.recording).select_from(
             joined
         )
-        rows = self._select(query.where(placements.c.study_id == revision.id))
+        rows = self._database.select(query.where(placements.c.study_id == revision.id))
         # Sorted here, since databases differ in how they order text.
         return sorted(rows, key=lambda row: (row.agent, row.repeat, row.path))
 
     def rows(self, table: sa.Table, ids: Sequence[int]) -> Iterator[sa.Row[Any]]:
         """Some attempts' rows of `episodes`, `transitions` or `summaries`, each attempt's in order."""
         with self._database.reading() as connection:
-            for batch in _batches(ids):
+            for batch in batches(ids):
                 yield from connection.execute(
                     sa.select(table).where(table.c.attempt_id.in_(batch)).order_by(*table.primary_key)
                 )
@@ -213,31 +273,24 @@ class Store:
     def logs(self, key: str) -> list[sa.Row[Any]]:
         """What was logged in every attempt at a segment, with the attempt's status."""
         query = sa.select(tables.logs, attempts.c.status).join(attempts, attempts.c.id == tables.logs.c.attempt_id)
-        return self._select(query.where(attempts.c.segment_key == key).order_by(tables.logs.c.id))
+        return self._database.select(query.where(attempts.c.segment_key == key).order_by(tables.logs.c.id))
 
     def versions(self, revision: Revision) -> list[dict[str, str]]:
         """Of the runs that played the revision's segments, and of its own."""
         keys = sa.select(placements.c.segment_key).where(placements.c.study_id == revision.id)
         played = sa.select(attempts.c.run_id).where(attempts.c.segment_key.in_(keys), attempts.c.status == "committed")
         for wanted in (runs.c.id.in_(played), runs.c.study_id == revision.id):
-            if rows := self._select(sa.select(runs.c.versions).where(wanted).order_by(runs.c.id)):
+            if rows := self._database.select(sa.select(runs.c.versions).where(wanted).order_by(runs.c.id)):
                 break
         return [row.versions for row in rows]
 
-    def _select(self, query: sa.Select[Any]) -> list[sa.Row[Any]]:
-        with self._database.reading() as connection:
-            return list(connection.execute(query))
-
     def _lock(self, name: str) -> filelock.BaseFileLock:
         path = self._database.path
-        return filelock.FileLock(path.with_name(f"{path.stem}-locks") / hashlib.sha256(name.encode()).hexdigest()[:32])
+        return filelock.FileLock(
+            path.with_name(f"{path.stem}-locks") / hashlib.sha256(f"{self.team}/{name}".encode()).hexdigest()[:32]
+        )
 
 
 def _columns(failure: Failure | None) -> dict[str, Any]:
-    """A cause may quote a file name that is not valid text, which the database would refuse."""
     given = vars(failure) if failure else dict.fromkeys(["fault", "cause", "log"])
-    return {name: text and text.encode(errors="replace").decode() for name, text in given.items()}
-
-
-def _batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (items[at : at + _KEYS_PER_QUERY] for at in range(0, len(items), _KEYS_PER_QUERY))
+    return {name: text and storable(text) for name, text in given.items()}

@@ -1,80 +1,84 @@
-"""The tables as they are today. Each change here needs a migration; docs/store.md describes them."""
+"""The tables of studies and their results. Each change here needs a migration; docs/store.md describes them."""
 
 from typing import Any
 
 import sqlalchemy as sa
 
-metadata = sa.MetaData(
-    naming_convention={
-        "pk": "pk_%(table_name)s",
-        "fk": "fk_%(table_name)s_%(column_0_name)s",
-        "uq": "uq_%(table_name)s_%(column_0_name)s",
-        "ix": "ix_%(table_name)s_%(column_0_name)s",
-    }
-)
-
-# SQLite numbers rows by itself only in a column that is called INTEGER, which has 64 bits there.
-_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-_TIME = sa.DateTime(timezone=True)
-
-
-def _column(name: str, *kind: Any, nullable: bool = False, **options: Any) -> sa.Column[Any]:
-    return sa.Column(name, *kind, nullable=nullable, **options)
-
-
-def _key(name: str, *kind: Any) -> sa.Column[Any]:
-    return sa.Column(name, *kind, primary_key=True, autoincrement=False)
+from everlearn_db.columns import ID, TIME, column, key, metadata, optional
 
 
 def _failure() -> list[sa.Column[Any]]:
-    return [_column(name, sa.Text, nullable=True) for name in ("fault", "cause", "log")]
+    return [optional(name, sa.Text) for name in ("fault", "cause", "log")]
+
+
+def _of_study() -> sa.Column[Any]:
+    return key("study_id", ID, sa.ForeignKey("studies.id"))
+
+
+def _written_at() -> sa.Column[Any]:
+    """The database fills it in, so a streamed row leaves it out."""
+    return column("written_at", TIME, server_default=sa.func.now())
 
 
 studies = sa.Table(
     "studies",
     metadata,
-    _column("id", _ID, primary_key=True),
-    _column("name", sa.Text),
-    _column("revision", sa.Integer),
-    _column("created_at", _TIME),
-    _column("source", sa.Text),
-    _column("plan", sa.Text),
-    sa.UniqueConstraint("name", "revision"),
+    column("id", ID, primary_key=True),
+    column("team", sa.Text),
+    column("name", sa.Text),
+    column("revision", sa.Integer),
+    column("created_at", TIME),
+    column("source", sa.Text),
+    column("plan", sa.Text),
+    column("pinned", sa.Boolean, server_default=sa.false()),
+    sa.UniqueConstraint("team", "name", "revision"),
     sqlite_autoincrement=True,
+)
+
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    _of_study(),
+    key("task", sa.Text),
+    optional("score_info", sa.Text),
+    optional("score_min", sa.Double),
+    optional("score_max", sa.Double),
 )
 
 runs = sa.Table(
     "runs",
     metadata,
-    _column("id", _ID, primary_key=True),
-    _column("study_id", _ID, sa.ForeignKey("studies.id")),
-    _column("started_at", _TIME),
-    _column("versions", sa.JSON),
+    column("id", ID, primary_key=True),
+    column("study_id", ID, sa.ForeignKey("studies.id"), index=True),
+    optional("stage_id", ID, index=True),
+    column("started_at", TIME),
+    optional("ended_at", TIME),
+    column("versions", sa.JSON),
     sqlite_autoincrement=True,
 )
 
 lifetimes = sa.Table(
     "lifetimes",
     metadata,
-    _key("study_id", _ID, sa.ForeignKey("studies.id")),
-    _key("agent", sa.Text),
-    _key("repeat", sa.Integer),
-    _column("status", sa.Text),
-    _column("retries", sa.Integer),
+    _of_study(),
+    key("agent", sa.Text),
+    key("repeat", sa.Integer),
+    column("status", sa.Text),
+    column("retries", sa.Integer),
     *_failure(),
 )
 
 attempts = sa.Table(
     "attempts",
     metadata,
-    _column("id", _ID, primary_key=True),
-    _column("run_id", _ID, sa.ForeignKey("runs.id"), index=True),
-    _column("segment_key", sa.Text, index=True),
-    _column("status", sa.Text),
-    _column("recording", sa.Text),
-    _column("started_at", _TIME),
-    _column("ended_at", _TIME, nullable=True),
-    _column("retried_by", _ID, sa.ForeignKey("runs.id"), nullable=True),
+    column("id", ID, primary_key=True),
+    column("run_id", ID, sa.ForeignKey("runs.id"), index=True),
+    column("segment_key", sa.Text, index=True),
+    column("status", sa.Text),
+    column("recording", sa.Text),
+    column("started_at", TIME),
+    optional("ended_at", TIME),
+    optional("retried_by", ID, sa.ForeignKey("runs.id")),
     *_failure(),
     sqlite_autoincrement=True,
 )
@@ -82,45 +86,98 @@ attempts = sa.Table(
 snapshots = sa.Table(
     "snapshots",
     metadata,
-    _key("digest", sa.Text),
-    _column("size", sa.BigInteger),
-    _column("stored_size", sa.BigInteger),
-    _column("attempt_id", _ID, sa.ForeignKey("attempts.id")),
-    _column("part", sa.Text),
+    key("digest", sa.Text),
+    column("size", sa.BigInteger),
+    column("stored_size", sa.BigInteger),
+    column("attempt_id", ID, sa.ForeignKey("attempts.id")),
+    column("part", sa.Text),
 )
 
 segments = sa.Table(
     "segments",
     metadata,
-    _key("key", sa.Text),
-    _column("parent_key", sa.Text, nullable=True),
-    _column("attempt_id", _ID, sa.ForeignKey("attempts.id"), unique=True),
-    _column("end_step", sa.BigInteger),
-    _column("end_episodes", sa.BigInteger),
-    _column("end_started", sa.BigInteger),
-    _column("snapshot", sa.Text, sa.ForeignKey("snapshots.digest"), nullable=True, index=True),
-    _column("world_snapshot", sa.Text, sa.ForeignKey("snapshots.digest"), nullable=True, index=True),
+    key("key", sa.Text),
+    optional("parent_key", sa.Text),
+    column("attempt_id", ID, sa.ForeignKey("attempts.id"), unique=True),
+    column("end_step", sa.BigInteger),
+    column("end_episodes", sa.BigInteger),
+    column("end_started", sa.BigInteger),
+    optional("snapshot", sa.Text, sa.ForeignKey("snapshots.digest"), index=True),
+    optional("world_snapshot", sa.Text, sa.ForeignKey("snapshots.digest"), index=True),
 )
 
 placements = sa.Table(
     "placements",
     metadata,
-    _key("study_id", _ID, sa.ForeignKey("studies.id")),
-    _key("agent", sa.Text),
-    _key("repeat", sa.Integer),
-    _key("path", sa.Text),
-    _column("segment_key", sa.Text, index=True),
-    _column("branch", sa.Text),
-    _column("role", sa.Text),
-    _column("phase", sa.Integer),
-    _column("task", sa.Text),
-    _column("stretch", sa.Integer),
-    _column("events", sa.JSON),
-    _column("begun", sa.JSON),
-    _column("midway", sa.Boolean),
-    _column("start_step", sa.BigInteger),
-    _column("lifetime_offset", sa.BigInteger),
+    _of_study(),
+    key("agent", sa.Text),
+    key("repeat", sa.Integer),
+    key("path", sa.Text),
+    column("segment_key", sa.Text, index=True),
+    column("branch", sa.Text),
+    column("role", sa.Text),
+    column("phase", sa.Integer),
+    column("task", sa.Text),
+    column("stretch", sa.Integer),
+    column("events", sa.JSON),
+    column("begun", sa.JSON),
+    column("midway", sa.Boolean),
+    column("start_step", sa.BigInteger),
+    column("lifetime_offset", sa.BigInteger),
 )
+
+# The tables below hold what was worked out from a revision's episodes. They are emptied when it plays again.
+
+metrics = sa.Table(
+    "metrics",
+    metadata,
+    _of_study(),
+    key("agent", sa.Text),
+    key("metric", sa.Text),
+    column("family", sa.Text),
+    column("better", sa.Text),
+    column("n", sa.Integer),
+    *(optional(name, sa.Double) for name in ("mean", "std", "ci_low", "ci_high")),
+    optional("rank", sa.Integer),
+    optional("reason", sa.Text),
+    column("marks", sa.Text),
+    column("provisional", sa.Boolean),
+)
+
+metric_values = sa.Table(
+    "metric_values",
+    metadata,
+    _of_study(),
+    key("agent", sa.Text),
+    key("metric", sa.Text),
+    key("repeat", sa.Integer),
+    optional("value", sa.Double),
+    optional("reason", sa.Text),
+)
+
+comparisons = sa.Table(
+    "comparisons",
+    metadata,
+    _of_study(),
+    key("metric", sa.Text),
+    key("a", sa.Text),
+    key("b", sa.Text),
+    column("n", sa.Integer),
+    *(optional(name, sa.Double) for name in ("difference", "ci_low", "ci_high", "p_holm")),
+    optional("winner", sa.Text),
+    optional("reason", sa.Text),
+)
+
+reports = sa.Table(
+    "reports",
+    metadata,
+    _of_study(),
+    column("digest", sa.Text),
+    column("results", sa.LargeBinary),
+    column("page", sa.LargeBinary),
+)
+
+ANALYSED = (metrics, metric_values, comparisons, reports)
 
 # The tables below are written while a segment runs. Their rows count once a row of `segments` names their attempt.
 # They have no foreign keys, whose checks would be paid for on every step.
@@ -128,60 +185,62 @@ placements = sa.Table(
 snapshot_chunks = sa.Table(
     "snapshot_chunks",
     metadata,
-    _key("attempt_id", _ID),
-    _key("part", sa.Text),
-    _key("number", sa.Integer),
-    _column("data", sa.LargeBinary),
+    key("attempt_id", ID),
+    key("part", sa.Text),
+    key("number", sa.Integer),
+    column("data", sa.LargeBinary),
 )
 
 episodes = sa.Table(
     "episodes",
     metadata,
-    _key("attempt_id", _ID),
-    _key("episode", sa.BigInteger),
-    _column("lane", sa.Integer),
-    _column("seed", sa.BigInteger),
-    _column("start_step", sa.BigInteger),
-    _column("end_step", sa.BigInteger),
-    _column("steps", sa.BigInteger),
-    _column("return", sa.Double),
-    _column("ending", sa.Text),
-    _column("hash", sa.LargeBinary),
-    _column("info", sa.Text, nullable=True),
-    _column("figures", sa.Text, nullable=True),
+    key("attempt_id", ID),
+    key("episode", sa.BigInteger),
+    column("lane", sa.Integer),
+    column("seed", sa.BigInteger),
+    column("start_step", sa.BigInteger),
+    column("end_step", sa.BigInteger),
+    column("steps", sa.BigInteger),
+    column("return", sa.Double),
+    column("ending", sa.Text),
+    column("hash", sa.LargeBinary),
+    optional("info", sa.Text),
+    optional("figures", sa.Text),
+    _written_at(),
 )
 
 transitions = sa.Table(
     "transitions",
     metadata,
-    _key("attempt_id", _ID),
-    _key("episode", sa.BigInteger),
-    _key("step", sa.BigInteger),
-    _column("observation", sa.LargeBinary),
-    _column("action", sa.LargeBinary),
-    _column("reward", sa.Double),
-    _column("terminated", sa.Boolean),
-    _column("truncated", sa.Boolean),
-    _column("next_observation", sa.LargeBinary, nullable=True),
+    key("attempt_id", ID),
+    key("episode", sa.BigInteger),
+    key("step", sa.BigInteger),
+    column("observation", sa.LargeBinary),
+    column("action", sa.LargeBinary),
+    column("reward", sa.Double),
+    column("terminated", sa.Boolean),
+    column("truncated", sa.Boolean),
+    optional("next_observation", sa.LargeBinary),
 )
 
 summaries = sa.Table(
     "summaries",
     metadata,
-    _key("attempt_id", _ID),
-    _key("start_step", sa.BigInteger),
-    _column("steps", sa.Integer),
-    _column("mean_reward", sa.Double),
-    _column("action_entropy", sa.Double),
+    key("attempt_id", ID),
+    key("start_step", sa.BigInteger),
+    column("steps", sa.Integer),
+    column("mean_reward", sa.Double),
+    column("action_entropy", sa.Double),
+    _written_at(),
 )
 
 logs = sa.Table(
     "logs",
     metadata,
-    _column("id", _ID, primary_key=True),
-    _column("attempt_id", _ID, index=True),
-    _column("logged_at", _TIME),
-    _column("text", sa.Text),
+    column("id", ID, primary_key=True),
+    column("attempt_id", ID, index=True),
+    column("logged_at", TIME),
+    column("text", sa.Text),
 )
 
 STREAMED = (snapshot_chunks, episodes, transitions, summaries)

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -18,6 +18,7 @@ _BUFFER_BYTES = 8 << 20
 _BUFFER_SECONDS = 1.0
 _ROW_BYTES = 200  # of Python's own, beside the data
 _CHUNK_BYTES = 4 << 20
+_KEYS_PER_QUERY = 500
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,12 @@ class Writer:
         self._database = database
         self._rows: dict[sa.Table, list[tuple[Any, ...]]] = {table: [] for table in tables.STREAMED}
         # Tuples go straight to the driver: SQLAlchemy's handling of each row would cost more than the step itself.
-        self._inserts = {table: str(table.insert().compile(database.engine)) for table in tables.STREAMED}
+        self._inserts = {
+            table: str(
+                table.insert().compile(database.engine, column_keys=[c.name for c in table.c if not c.server_default])
+            )
+            for table in tables.STREAMED
+        }
         self._staged: dict[int, list[_Staged]] = {}
         self._bytes = 0
         self._flushed_at = time.monotonic()
@@ -142,6 +148,22 @@ def end_attempts(connection: sa.Connection, ids: Sequence[int], status: str, **c
     ended = set_status(connection, ids, status, **columns)
     for table in tables.STREAMED:
         connection.execute(table.delete().where(table.c.attempt_id.in_(ended)))
+
+
+def end_runs(connection: sa.Connection, which: sa.ColumnElement[bool]) -> bool:
+    """End runs, so that they can write nothing more, and sweep up after them. Returns whether any had a commit."""
+    runs, attempts = tables.runs, tables.attempts
+    ending = runs.update().where(which, runs.c.ended_at.is_(None)).values(ended_at=datetime.now(UTC))
+    theirs = sa.select(attempts.c.id).where(
+        attempts.c.run_id.in_(list(connection.scalars(ending.returning(runs.c.id))))
+    )
+    for batch in batches(list(connection.scalars(theirs.filter_by(status="running")))):
+        end_attempts(connection, batch, "interrupted")
+    return connection.scalar(theirs.filter_by(status="committed").limit(1)) is not None
+
+
+def batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (items[at : at + _KEYS_PER_QUERY] for at in range(0, len(items), _KEYS_PER_QUERY))
 
 
 def chunks_of(attempt: int, part: str) -> sa.ColumnElement[bool]:

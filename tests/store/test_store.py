@@ -12,7 +12,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from everlearn_db import Outcome, Position, Store, StoreError, StoreUnavailableError, database, tables
+from everlearn_db import Outcome, Position, Store, StoreError, StoreUnavailableError, database, metadata, tables
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def play(store, key, data, step=1):
 def test_the_migrations_make_the_tables_as_they_are_declared(store):
     assert ScriptDirectory(Path(database.__file__).with_name("migrations")).get_heads() == [database.HEAD]
     with sa.create_engine(sa.URL.create("sqlite", database=str(store.file))).connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
 def test_only_the_first_attempt_commits_and_the_others_rows_go(store):

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from everlearn_db.tables import metadata
+from everlearn_db import metadata
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True)
 context.run_migrations()

@@ -149,7 +149,7 @@ class Schedule:
             state = (life.status, len(life.retried_by), life.failure)
             if state != life.saved:
                 states[lifetime] = life.saved = state
-        self._store.set_lifetimes(self._revision, states)
+        self._store.set_lifetimes(self._run, self._revision, states)
         self._changed = set()
 
     def _judge(self, job: Job, fault: FaultError) -> tuple[str | None, Failure]:

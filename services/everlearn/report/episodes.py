@@ -56,7 +56,7 @@ def _episodes(store: Store, plan: Plan, placements: Sequence[Any]) -> pd.DataFra
     for task, scoring in plan.scoring.items():
         if scoring and (chosen := whole & (episodes["task"] == task)).any():
             episodes.loc[chosen, "score"] = _scores(scoring, episodes[chosen])
-    return episodes.drop(columns=["order", "attempt_id", "lifetime_offset"])
+    return episodes.drop(columns=["order", "attempt_id", "lifetime_offset", "written_at"])
 
 
 def _scores(scoring: Scoring, episodes: pd.DataFrame) -> Any:

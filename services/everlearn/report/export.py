@@ -78,13 +78,13 @@ def _transitions(store: Store, revision: Revision) -> Iterator[_Row]:
 def _summaries(store: Store, revision: Revision) -> Iterator[_Row]:
     for placement in committed_placements(store, revision):
         for row in store.rows(tables.summaries, [placement.attempt_id]):
-            yield (*_place(placement), *row[1:], *_within(placement, row.start_step))
+            yield (*_place(placement), *row[1:-1], *_within(placement, row.start_step))
 
 
 def _logs(store: Store, revision: Revision) -> Iterator[_Row]:
     for placement in store.placements(revision):
         for row in store.logs(placement.segment_key):
-            yield (*_place(placement), row.attempt_id, row.status, f"{row.logged_at.isoformat()}Z", row.text)
+            yield (*_place(placement), row.attempt_id, row.status, f"{row.logged_at:%Y-%m-%dT%H:%M:%S.%f}Z", row.text)
 
 
 def _columns(listing: str) -> dict[str, str]:

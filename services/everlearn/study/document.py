@@ -96,6 +96,11 @@ def read_document(path: Path, reading: Reading) -> Document:
         raise StudyError(f"{path}: there is no such file: {unknown('study file', path.name, nearby)}") from None
     except OSError as error:
         raise StudyError(f"{path}: can't be read: {error.strerror}") from None
+    return parse_document(data, path, reading)
+
+
+def parse_document(data: bytes, path: Path, reading: Reading) -> Document:
+    """`path` only names it."""
     if len(data) > MAX_BYTES:
         raise StudyError(f"{path}:1: the file is larger than the limit of 1 MB")
     lines: dict[Location, int] = {}

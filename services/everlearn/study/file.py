@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from everlearn.study.document import Document, Reading, read_document
+from everlearn.study.document import Document, Reading, parse_document, read_document
 from everlearn.study.errors import Location, Problem, StudyError, quote, unknown
 from everlearn.study.model import Study
 from everlearn.study.size import check_size
@@ -22,6 +22,7 @@ _TEXTS = [
     "agents.*.command.*",
     "agents.*.secrets.*",
     "agents.*.submitted",
+    "agents.*.profile",
     "tasks.*.instructions",
     "tasks.*.reveal_info",
     "tasks.*.reveal_info.*",
@@ -76,25 +77,34 @@ class StudyFile:
 
     def refuse(self, problems: Iterable[Problem]) -> None:
         """Raise if there are any problems."""
-        _refuse(self.document, problems)
+        refuse(self.document, problems)
 
 
 def load_study(path: Path) -> StudyFile:
     """Read and validate a study. Nothing that it names is run."""
-    document = read_document(path, Reading(_is_text, _is_users_own))
+    return _validate(read_document(path, Reading(_is_text, _is_users_own)))
+
+
+def parse_study(data: bytes, path: Path) -> StudyFile:
+    """As `load_study`, for a file's bytes. `path` only names it."""
+    return _validate(parse_document(data, path, Reading(_is_text, _is_users_own)))
+
+
+def _validate(document: Document) -> StudyFile:
+    path = document.path
     if not isinstance(document.value, dict):
         raise StudyError(f"{path}:1: a study is a mapping with the keys agents, tasks and phases")
     try:
         study = Study.model_validate(document.value | {"name": document.value.get("name") or path.stem})
     except ValidationError as error:
-        _refuse(document, _explain(error.errors()))
+        refuse(document, explain(error.errors()))
         raise
-    _refuse(document, _check_phases(study))
-    _refuse(document, check_size(study))
+    refuse(document, _check_phases(study))
+    refuse(document, check_size(study))
     return StudyFile(study, document)
 
 
-def _refuse(document: Document, problems: Iterable[Problem]) -> None:
+def refuse(document: Document, problems: Iterable[Problem]) -> None:
     lines = list(dict.fromkeys(f"{document.where(location)}: {cause}" for location, cause in problems))
     if len(lines) > _SHOWN_PROBLEMS:
         lines[_SHOWN_PROBLEMS:] = [f"and {len(lines) - _SHOWN_PROBLEMS} more"]
@@ -121,7 +131,7 @@ def _has_number_keys(value: object) -> bool:
     return isinstance(value, list) and any(map(_has_number_keys, value))
 
 
-def _explain(errors: list[ErrorDetails]) -> Iterator[Problem]:
+def explain(errors: list[ErrorDetails]) -> Iterator[Problem]:
     for error in errors:
         location = tuple(key for key in error["loc"] if key != "[key]")
         kind, context, given = error["type"], error.get("ctx", {}), error["input"]

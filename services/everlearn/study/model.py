@@ -116,6 +116,7 @@ class AgentSpec(Section):
     params: dict[str, Any] = {}
     envs: Annotated[Count, Field(le=4096)] = 1
     resources: Resources = Resources()
+    profile: str | None = None
     secrets: Texts = ()
     sources: Texts = ()
 

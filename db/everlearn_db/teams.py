@@ -1,0 +1,138 @@
+"""What belongs to a team: its tokens, and the agents that it has submitted."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import IO
+
+import sqlalchemy as sa
+
+from everlearn_db.database import Database, StoreError
+from everlearn_db.platform_tables import bundle_chunks, submissions, tokens
+
+_CHUNK_BYTES = 1 << 20
+_TOKEN_START = "evl_"
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    team: str
+    label: str
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Submission:
+    """Either an `image`, or a `bundle` with the class that is its `entry` and the name of its `base` image."""
+
+    team: str
+    name: str
+    version: int
+    created_at: datetime
+    image: str | None
+    image_digest: str | None
+    """What the image's reference meant when it first ran."""
+    bundle: str | None
+    entry: str | None
+    base: str | None
+
+
+class Teams:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add_token(self, team: str, label: str = "") -> str:
+        """The token itself, which is kept nowhere."""
+        token = _TOKEN_START + secrets.token_urlsafe(32)
+        row = {"team": team, "label": label, "hash": _hash(token), "created_at": datetime.now(UTC)}
+        self._database.write(lambda connection: connection.execute(tokens.insert(), row))
+        return token
+
+    def tokens(self) -> list[Token]:
+        rows = self._database.select(sa.select(tokens).order_by(tokens.c.id))
+        return [Token(row.id, row.team, row.label, row.created_at, row.revoked_at) for row in rows]
+
+    def revoke(self, token: int) -> bool:
+        """Returns whether there was such a token in force."""
+        update = tokens.update().where(tokens.c.id == token, tokens.c.revoked_at.is_(None))
+        revoked = update.values(revoked_at=datetime.now(UTC))
+        return self._database.write(lambda connection: connection.execute(revoked).rowcount > 0)
+
+    def team_of(self, token: str) -> str | None:
+        query = sa.select(tokens.c.team).where(tokens.c.hash == _hash(token), tokens.c.revoked_at.is_(None))
+        return next((row.team for row in self._database.select(query)), None)
+
+    def add_bundle(self, team: str, file: IO[bytes]) -> str:
+        """Keep a bundle, once, and return its digest."""
+        file.seek(0)
+        digest = hashlib.sha256()
+        while chunk := file.read(_CHUNK_BYTES):
+            digest.update(chunk)
+        which = {"team": team, "digest": digest.hexdigest()}
+
+        def work(connection: sa.Connection) -> None:
+            self._database.serialise(connection, f"bundle {which['digest']}")
+            if connection.execute(sa.select(bundle_chunks.c.number).filter_by(**which, number=0)).first():
+                return
+            file.seek(0)
+            for number, data in enumerate(iter(lambda: file.read(_CHUNK_BYTES), b"")):
+                connection.execute(bundle_chunks.insert(), which | {"number": number, "data": data})
+
+        self._database.write(work)
+        return which["digest"]
+
+    def read_bundle(self, team: str, digest: str) -> Iterator[bytes]:
+        """Raises, at the latest after the last chunk, if they are not what was stored."""
+        query, found, number = sa.select(bundle_chunks.c.data).filter_by(team=team, digest=digest), hashlib.sha256(), 0
+        while rows := self._database.select(query.filter_by(number=number)):
+            found.update(rows[0].data)
+            number += 1
+            yield rows[0].data
+        if found.hexdigest() != digest:
+            raise StoreError(f"the bundle {digest[:12]} is missing or damaged")
+
+    def submit(
+        self,
+        team: str,
+        name: str,
+        *,
+        image: str | None = None,
+        bundle: str | None = None,
+        entry: str | None = None,
+        base: str | None = None,
+    ) -> Submission:
+        """The agent's next version, or its latest if that is the same. A tag may have moved, so it is never the same."""
+        content = {"image": image, "bundle": bundle, "entry": entry, "base": base}
+        newest = sa.select(submissions).filter_by(team=team, name=name).order_by(submissions.c.version.desc())
+
+        def work(connection: sa.Connection) -> Submission:
+            self._database.serialise(connection, "submissions")
+            latest = connection.execute(newest.limit(1)).mappings().first()
+            if latest and all(latest[key] == value for key, value in content.items()) and "@" in (image or "@"):
+                return Submission(**latest)
+            version = latest["version"] + 1 if latest else 1
+            made = Submission(team, name, version, datetime.now(UTC), image_digest=None, **content)
+            connection.execute(submissions.insert(), vars(made))
+            return made
+
+        return self._database.write(work)
+
+    def submissions(self, team: str) -> list[Submission]:
+        """Every version, by name and version."""
+        rows = self._database.select(sa.select(submissions).filter_by(team=team))
+        return sorted((Submission(**row._mapping) for row in rows), key=lambda each: (each.name, each.version))
+
+    def settle_image(self, team: str, name: str, version: int, digest: str) -> str:
+        """Record what a submission's reference means, unless that is known. Returns the digest that holds."""
+        settled = sa.func.coalesce(submissions.c.image_digest, digest)
+        update = submissions.update().filter_by(team=team, name=name, version=version).values(image_digest=settled)
+        return str(self._database.write(lambda c: c.scalar(update.returning(submissions.c.image_digest))))
+
+
+def _hash(token: str) -> str:
+    """A token has 256 random bits, so it needs neither salt nor a slow hash."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

@@ -1,0 +1,1 @@
+"""What the operator of a shared installation decides, and what a study from outside must pass."""
