@@ -76,7 +76,7 @@ class Store:
         names: Sequence[tuple[str, int]],
         tasks: Sequence[Mapping[str, Any]] = (),
     ) -> Revision:
-        """Add a study's next revision, with the lifetimes that `names` gives by agent and repeat, and rows of `tasks`."""
+        """Add a study's next revision, with its lifetimes, given by agent and repeat, and its rows of `tasks`."""
         now = datetime.now(UTC)
 
         def work(connection: sa.Connection) -> Revision:

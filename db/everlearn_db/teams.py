@@ -105,7 +105,7 @@ class Teams:
         entry: str | None = None,
         base: str | None = None,
     ) -> Submission:
-        """The agent's next version, or its latest if that is the same. A tag may have moved, so it is never the same."""
+        """The agent's next version, or its latest if that is the same. A tag never is, as it may have moved."""
         content = {"image": image, "bundle": bundle, "entry": entry, "base": base}
         newest = sa.select(submissions).filter_by(team=team, name=name).order_by(submissions.c.version.desc())
 

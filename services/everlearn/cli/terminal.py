@@ -15,9 +15,13 @@ import typer
 
 UNFINISHED, BAD_INPUT = 1, 2
 DEFAULT_STORE = ".everlearn"
+DEFAULT_TEAM = "default"
 
 StoreOption = Annotated[
     str, typer.Option("--store", envvar="EVERLEARN_STORE", metavar="DIR|URL", help="Where results are kept.")
+]
+TeamOption = Annotated[
+    str, typer.Option("--team", envvar="EVERLEARN_TEAM", metavar="NAME", help="Whose studies, in a shared store.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 WorkersOption = Annotated[

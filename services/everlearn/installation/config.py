@@ -78,7 +78,7 @@ class Profile(Section):
     image_pull_secrets: Texts = ()
     env: dict[str, str] = {}
     egress: Manifests = ()
-    """Rules of a NetworkPolicy, which the chart makes."""
+    """Rules of a NetworkPolicy."""
 
 
 class Runners(Profile):

@@ -1,0 +1,1 @@
+"""Runs the stages of evaluations as Jobs: the scheduler's side, and the runner's."""

@@ -1,0 +1,89 @@
+"""What the scheduler needs of the place where Jobs run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from everlearn.installation.programs import Program
+from everlearn.study.model import AgentSpec
+
+
+class SiteError(Exception):
+    """The site can't be reached, or has refused. The same call may work later."""
+
+
+class JobId(NamedTuple):
+    launch: str
+    number: int = 0
+    """0 for the world's Job. The agent's count from 1, since one that is lost is replaced."""
+
+
+@dataclass(frozen=True)
+class WorldJob:
+    id: JobId
+    team: str
+    evaluation: int
+    stage: int
+    secrets: tuple[str, ...]
+    """The agent's, which the runner must know in order to keep them out of the store."""
+
+
+@dataclass(frozen=True)
+class AgentJob:
+    id: JobId
+    team: str
+    evaluation: int
+    stage: int
+    program: Program
+    spec: AgentSpec
+    runner_secret: str
+
+
+Ending = Literal["exited", "killed", "lost", "absent"]
+"""By itself; by a signal or for passing a limit; with its pod or node; or without ever having started."""
+
+
+@dataclass(frozen=True)
+class JobState:
+    phase: Literal["queued", "starting", "running", "ended"]
+    """`queued` until it has room."""
+    detail: str = ""
+    """What it waits for, or what became of it, as in "exited with status 1"."""
+    ending: Ending | None = None
+    address: str | None = None
+    loader: str | None = None
+    image_digest: str | None = None
+
+
+class TeamSecrets(Protocol):
+    """Kept by the site, and never in the store."""
+
+    def read(self, team: str) -> dict[str, str]: ...
+
+    def write(self, team: str, name: str, value: str | None) -> None:
+        """None deletes it."""
+
+
+class Site(Protocol):
+    """Any call may raise `SiteError`."""
+
+    name: str
+
+    @property
+    def secrets(self) -> TeamSecrets: ...
+
+    def jobs(self) -> Mapping[JobId, JobState]:
+        """All that it has for this store."""
+
+    def start(self, job: WorldJob | AgentJob) -> None:
+        """Does nothing if it has the Job already."""
+
+    def log(self, job: JobId, mark: str | None) -> tuple[str, str | None]:
+        """What a Job has printed since `mark`, or the end of that if it is much, and the next mark."""
+
+    def remove(self, job: JobId) -> None: ...
+
+    def renew(self) -> None:
+        """Show that the scheduler is alive. Without that, Jobs are ended and cleared away."""
+
+    def close(self) -> None: ...
