@@ -1,0 +1,1 @@
+"""What runners and the service tell Prometheus. docs/monitoring.md lists the metrics."""
