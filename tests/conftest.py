@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.harness import Lab
+from tests.store.databases import new_database
 
 
 @pytest.fixture
@@ -11,6 +12,13 @@ def lab(tmp_path):
     lab = Lab(tmp_path)
     yield lab
     lab.end_processes()
+
+
+@pytest.fixture
+def database_url():
+    """A new, empty database on the server of EVERLEARN_TEST_DATABASE."""
+    with new_database() as url:
+        yield url
 
 
 @pytest.hookimpl(wrapper=True)

@@ -32,6 +32,7 @@ class Database:
     def __init__(self, location: str, create: bool) -> None:
         self.path = database_path(location)
         self.wait_seconds = 300.0
+        self.waiting = False
         self.on_wait: Callable[[str], None] = lambda _: None
         if not create and not self.path.is_file():
             raise StoreError(f"there is no store at {location}; `everlearn run` makes one")
@@ -61,6 +62,12 @@ class Database:
     def serialise(self, connection: sa.Connection, topic: str) -> None:
         """Until this transaction ends, others that ask for the same topic wait. On SQLite all writers do."""
 
+    def ping(self) -> bool:
+        try:
+            return self._version() is not None
+        except sa.exc.DBAPIError:
+            return False
+
     def select(self, query: sa.Select[Any]) -> list[sa.Row[Any]]:
         with self.reading() as connection:
             return list(connection.execute(query))
@@ -80,14 +87,16 @@ class Database:
         told = False
         while True:
             try:
-                return work()
+                result = work()
+                self.waiting = False
+                return result
             except sa.exc.DBAPIError as error:
                 waited = time.monotonic() - started
                 if not _code(error).startswith(("SQLITE_BUSY", "SQLITE_LOCKED")) or waited > self.wait_seconds:
                     raise self._explain(error) from error
             if waited > 2 * _BUSY_SECONDS and not told:
                 self.on_wait(f"waiting for the store at {self.path.parent}, which another program has locked")
-                told = True
+                told = self.waiting = True
             time.sleep(pause)
             pause = min(2 * pause, 1)
 

@@ -28,8 +28,16 @@ _LOCK_SECONDS = 1.0  # a reader holds the lock for an instant, to see whether an
 class Store:
     """A store in a folder or at a `sqlite:///` URL. Many processes may have it open at once."""
 
-    def __init__(self, location: str | Path, create: bool = True, team: str = DEFAULT_TEAM) -> None:
+    def __init__(
+        self,
+        location: str | Path,
+        create: bool = True,
+        team: str = DEFAULT_TEAM,
+        wait_seconds: float = 0,
+        on_wait: Callable[[str], None] | None = None,
+    ) -> None:
         self._database = Database(str(location), create)
+        self._database.on_wait = on_wait or self._database.on_wait
         self.team = team
         """Whose studies and segments it has. Other teams' are out of its sight."""
         self.teams = Teams(self._database)
@@ -44,6 +52,10 @@ class Store:
     @staticmethod
     def exists(location: str | Path) -> bool:
         return database_path(str(location)).is_file()
+
+    @property
+    def database(self) -> Database:
+        return self._database
 
     @property
     def url(self) -> str:
@@ -67,6 +79,12 @@ class Store:
             Revision(row.id, row.name, row.revision, row.created_at, row.source, row.plan)
             for row in self._database.select(sa.select(studies).where(wanted).order_by(studies.c.id))
         ]
+
+    def revision(self, study: int) -> Revision:
+        """The team's revision with this id."""
+        for row in self._database.select(sa.select(studies).filter_by(id=study, team=self.team)):
+            return Revision(row.id, row.name, row.revision, row.created_at, row.source, row.plan)
+        raise StoreError(f"the team has no revision with the id {study}")
 
     def add_revision(
         self,
@@ -129,6 +147,16 @@ class Store:
         finally:
             lock.release()
 
+    def is_held(self, name: str) -> bool:
+        """Whether a process runs the study by itself, which the stages of an evaluation don't."""
+        try:
+            with self._lock(name).acquire(timeout=0.1):
+                return False
+        except filelock.Timeout:
+            return True
+        except OSError:  # a store that can only be read
+            return False
+
     def is_running(self, revision: Revision) -> bool:
         if self._database.select(sa.select(evaluations.c.id).filter_by(study_id=revision.id, status="running")):
             return True
@@ -162,7 +190,7 @@ class Store:
 
         return self._database.write(work)
 
-    def place(self, revision: Revision, rows: Sequence[Mapping[str, Any]]) -> None:
+    def place(self, revision: Revision, rows: Sequence[Mapping[str, Any]], run: int | None = None) -> None:
         """Record where segments stand in a revision. Places that are known already are left as they are."""
         if rows:
             insert = placements.insert().prefix_with("OR IGNORE", dialect="sqlite").values(study_id=revision.id)
@@ -283,6 +311,36 @@ class Store:
             if rows := self._database.select(sa.select(runs.c.versions).where(wanted).order_by(runs.c.id)):
                 break
         return [row.versions for row in rows]
+
+    def put_analysis(
+        self, revision: Revision, rows: Mapping[sa.Table, Sequence[Mapping[str, Any]]], metrics: Sequence[str]
+    ) -> None:
+        """Replace some metrics' rows of `metrics`, `metric_values` and `comparisons`. Rows lack `study_id`."""
+
+        def work(connection: sa.Connection) -> None:
+            self._database.serialise(connection, f"analysis {revision.id}")
+            for table in (tables.metrics, tables.metric_values, tables.comparisons):
+                connection.execute(table.delete().where(table.c.study_id == revision.id, table.c.metric.in_(metrics)))
+                if rows.get(table):
+                    connection.execute(table.insert().values(study_id=revision.id), rows[table])
+
+        self._database.write(work)
+
+    def put_report(self, revision: Revision, digest: str, results: str, page: str) -> None:
+        packed = {name: zstandard.compress(text.encode()) for name, text in (("results", results), ("page", page))}
+
+        def work(connection: sa.Connection) -> None:
+            self._database.serialise(connection, f"analysis {revision.id}")
+            connection.execute(tables.reports.delete().filter_by(study_id=revision.id))
+            connection.execute(tables.reports.insert(), {"study_id": revision.id, "digest": digest} | packed)
+
+        self._database.write(work)
+
+    def report(self, revision: Revision) -> tuple[str, str] | None:
+        """The results as JSON and the page, unless the revision has played since they were stored."""
+        for row in self._database.select(sa.select(tables.reports).filter_by(study_id=revision.id)):
+            return zstandard.decompress(row.results).decode(), zstandard.decompress(row.page).decode()
+        return None
 
     def _lock(self, name: str) -> filelock.BaseFileLock:
         path = self._database.path

@@ -54,6 +54,13 @@ class Writer:
         if self._bytes > _BUFFER_BYTES:
             self.flush()
 
+    @property
+    def lag_seconds(self) -> float:
+        return time.monotonic() - self._flushed_at if self._bytes else 0.0
+
+    def close(self) -> None:
+        self._clear()
+
     def flush_if_due(self) -> None:
         if self._bytes and time.monotonic() - self._flushed_at > _BUFFER_SECONDS:
             self.flush()
