@@ -82,15 +82,20 @@ class StudyFile:
 
 def load_study(path: Path) -> StudyFile:
     """Read and validate a study. Nothing that it names is run."""
-    return _validate(read_document(path, Reading(_is_text, _is_users_own)))
+    return validate_study(read_document(path, Reading(_is_text, _is_users_own)))
 
 
 def parse_study(data: bytes, path: Path) -> StudyFile:
     """As `load_study`, for a file's bytes. `path` only names it."""
-    return _validate(parse_document(data, path, Reading(_is_text, _is_users_own)))
+    return validate_study(parse_values(data, path))
 
 
-def _validate(document: Document) -> StudyFile:
+def parse_values(data: bytes, path: Path) -> Document:
+    """A study's values before they are validated, for a caller that replaces some of them."""
+    return parse_document(data, path, Reading(_is_text, _is_users_own))
+
+
+def validate_study(document: Document) -> StudyFile:
     path = document.path
     if not isinstance(document.value, dict):
         raise StudyError(f"{path}:1: a study is a mapping with the keys agents, tasks and phases")

@@ -1,0 +1,39 @@
+# What an installation allows until its operator says otherwise: Gymnasium's classic-control and toy-text worlds.
+# Only settings of their physics, maps and rewards are here. None names a file, a module or a way to render.
+allow:
+  worlds:
+    Acrobot-v1:
+      params: [max_episode_steps]
+      attributes:
+        - LINK_COM_POS_1
+        - LINK_COM_POS_2
+        - LINK_LENGTH_1
+        - LINK_LENGTH_2
+        - LINK_MASS_1
+        - LINK_MASS_2
+        - LINK_MOI
+        - torque_noise_max
+    Blackjack-v1:
+      params: [max_episode_steps, natural, sab]
+    CartPole-v1:
+      params: [max_episode_steps, sutton_barto_reward]
+      attributes: [force_mag, gravity, length, masscart, masspole, tau, theta_threshold_radians, x_threshold]
+    CliffWalking-v1:
+      params: [max_episode_steps, is_slippery]
+    CliffWalkingSlippery-v1:
+      params: [max_episode_steps, is_slippery]
+    FrozenLake-v1:
+      params: [max_episode_steps, desc, is_slippery, map_name, reward_schedule, success_rate]
+    FrozenLake8x8-v1:
+      params: [max_episode_steps, desc, is_slippery, map_name, reward_schedule, success_rate]
+    MountainCar-v0:
+      params: [max_episode_steps, goal_velocity]
+      attributes: [force, goal_position, gravity]
+    MountainCarContinuous-v0:
+      params: [max_episode_steps, goal_velocity]
+      attributes: [goal_position, power]
+    Pendulum-v1:
+      params: [max_episode_steps, g]
+      attributes: [g, l, m]
+    Taxi-v4:
+      params: [max_episode_steps, fickle_passenger, fickle_probability, is_rainy, rainy_probability]

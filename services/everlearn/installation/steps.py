@@ -1,0 +1,69 @@
+"""The most steps that a study can take, whatever its agents do. No world is imported or made to find it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from fractions import Fraction
+
+import gymnasium
+
+from everlearn.study.model import Change, Phase, Study, Task
+from everlearn.worlds.making import DEFAULT_EPISODE_LIMIT
+
+EPISODE_LIMIT = "max_episode_steps"
+
+
+def most_steps(study: Study) -> int:
+    """Of all its lifetimes, with probes and controls, if every episode runs to its limit."""
+    agents = Counter(spec.envs for spec in study.agents.values())
+    # Planning plays a whole episode of each task, even of one that is never trained or probed.
+    survey = sum(map(longest_episode, study.tasks.values()))
+    return survey + study.repeats * sum(count * _lifetime(study, envs) for envs, count in agents.items())
+
+
+def is_episode_limit(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and value >= 1 and value % 1 == 0
+
+
+def longest_episode(task: Task, changes: Iterable[Change] = ()) -> int:
+    registered = gymnasium.registry.get(task.world)
+    default = (registered and registered.max_episode_steps) or DEFAULT_EPISODE_LIMIT
+    limits = [task.params.get(EPISODE_LIMIT)]
+    limits += [change.params[EPISODE_LIMIT] for change in changes if EPISODE_LIMIT in change.params]
+    return max(int(limit or 0) if is_episode_limit(limit) else default for limit in limits)
+
+
+def _lifetime(study: Study, envs: int) -> int:
+    probe = {name: study.probe.episodes * longest_episode(task) for name, task in study.tasks.items() if task.scored}
+    fresh, probes, steps = set(study.fresh_phases()), int(study.probes_after(0)), 0
+    for number, phase in enumerate(study.phases, 1):
+        run = _run(study, phase, envs)
+        runs = 1 + (number in fresh) + (number > 1 and "baseline" in study.controls) + _frozen_runs(study, phase)
+        steps += runs * run + (probe[phase.task] if number in fresh else 0)
+        probes += study.probes_after(number)
+        if study.probe.every_steps:
+            probes += min(phase.episodes or run, (phase.steps or run) // study.probe.every_steps)
+    return steps + probes * sum(probe.values())
+
+
+def _run(study: Study, phase: Phase, envs: int) -> int:
+    """One pass through a phase."""
+    length = longest_episode(study.tasks[phase.task], phase.changes(tuple(phase.schedule)))
+    legs = 1 + len(phase.schedule)
+    if phase.episodes is None:
+        # A leg ends with the first episode that ends after its count, and till then every lane goes on.
+        return (phase.steps or 0) + legs * envs * length
+    # Each cut truncates the other lanes' episodes, which took steps but use none of a budget in episodes.
+    lost = (envs - 1) * length
+    intervals = [study.checkpoint_steps(phase, envs), study.probe.every_steps]
+    kept = 1 - sum(Fraction(lost, every) for every in intervals if every)
+    cut_at_each = phase.episodes * envs * length
+    return min(cut_at_each, math.ceil((phase.episodes * length + legs * lost) / kept)) if kept > 0 else cut_at_each
+
+
+def _frozen_runs(study: Study, phase: Phase) -> int:
+    """The twins share out one budget, unless their stretches end by another count than the budget's."""
+    if not phase.schedule or "frozen" not in study.controls or not study.tasks[phase.task].scored:
+        return 0
+    alike = all((event.start_at_step is None) == (phase.steps is None) for event in phase.schedule.values())
+    return 1 if alike else len(phase.schedule)
