@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from everlearn_sdk import sources
+from everlearn_sdk import runner_secret, sources
 from everlearn_sdk.host import Host, explain
 from everlearn_sdk.server import ADDRESS_VARIABLE, DEFAULT_ADDRESS, serve_host
 
@@ -20,6 +20,7 @@ def main() -> None:
         # The order of sets must be as in an agent that the runner starts, and can only be fixed before Python does.
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONHASHSEED": "0"})
     sys.argv = sys.argv[:1]  # the agent's module may read flags of its own
+    runner_secret.take()  # before any of the agent's code runs
     sources.use_folder(Path.cwd())
     try:
         host = Host(*sources.load(arguments.agent))

@@ -5,19 +5,25 @@ import math
 import queue
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
 import grpc
 
+from everlearn_sdk import runner_secret
 from everlearn_sdk.host import Host, explain
 from everlearn_sdk.instance import Lane
 from everlearn_sdk.server import CHUNK_BYTES
 from everlearn_sdk.v1 import agent_pb2 as pb
 from everlearn_sdk.v1 import agent_pb2_grpc
 
+CAUSE_CHARACTERS = 2000
 _MESSAGE_BYTES = 256 << 20
+_NOTE_BYTES = 64 << 10
+"""Of what an agent says besides actions and snapshots, whose limits are the study's. Much of it is stored."""
+_EMPTY_CHUNKS = 100
 _OPTIONS = [
     ("grpc.max_receive_message_length", _MESSAGE_BYTES),
     ("grpc.max_metadata_size", 1 << 20),
@@ -34,7 +40,7 @@ class CallError(Exception):
     """A call to the agent ended with a status other than OK."""
 
     def __init__(self, code: grpc.StatusCode | int, cause: str) -> None:
-        super().__init__(cause)
+        super().__init__(cause if len(cause) <= CAUSE_CHARACTERS else cause[: CAUSE_CHARACTERS - 1] + "…")
         self.code = _CODES.get(code, grpc.StatusCode.UNKNOWN) if isinstance(code, int) else code
 
 
@@ -57,9 +63,10 @@ class Connection(Protocol):
 
 
 class GrpcConnection:
-    """Gives each answer of the agent at `address` up to `call_seconds`."""
+    """Gives each answer of the agent at `address` up to `call_seconds`, and sends the runner's `secret` if any."""
 
-    def __init__(self, address: str, call_seconds: float) -> None:
+    def __init__(self, address: str, call_seconds: float, secret: str | None = None) -> None:
+        self._metadata = runner_secret.metadata(secret)
         self._channel = grpc.insecure_channel(address, options=_OPTIONS)
         self._stub = agent_pb2_grpc.AgentServiceStub(self._channel)
         self._call_seconds = call_seconds
@@ -73,9 +80,12 @@ class GrpcConnection:
     def call(self, method: str, request: Any, seconds: float | None = None) -> Any:
         """Make one of the plain calls."""
         try:
-            return getattr(self._stub, method)(request, timeout=seconds or self._call_seconds)
+            answer = getattr(self._stub, method)(request, seconds or self._call_seconds, self._metadata)
         except grpc.RpcError as error:
             raise _call_error(method, error) from None
+        if method != "GetAction" and answer.ByteSize() > _NOTE_BYTES:
+            raise CallError(grpc.StatusCode.RESOURCE_EXHAUSTED, _too_large(f"answer to {method}"))
+        return answer
 
     def describe(self) -> pb.DescribeResponse:
         description: pb.DescribeResponse = self.call("Describe", pb.DescribeRequest())
@@ -89,17 +99,23 @@ class GrpcConnection:
 
     def step(self, request: pb.StepRequest) -> pb.StepResponse:
         if self._responses is None:
-            self._responses = self._stub.Step(iter(self._requests.get, None))
+            self._responses = self._stub.Step(iter(self._requests.get, None), metadata=self._metadata)
         self._requests.put(request)
         response: pb.StepResponse | None = self._next("Step", self._responses)
         if response is None:
             raise CallError(grpc.StatusCode.UNKNOWN, "the agent closed the Step stream")
+        if response.reports:
+            _limit_reports(response)
         return response
 
     def snapshot(self, instance: str) -> Iterator[bytes]:
-        responses = self._stub.Snapshot(pb.SnapshotRequest(instance=instance))
+        responses = self._stub.Snapshot(pb.SnapshotRequest(instance=instance), metadata=self._metadata)
+        empty = 0
         try:
             while (response := self._next("Snapshot", responses)) is not None:
+                # No limit on a snapshot's size would ever end a stream of these.
+                if (empty := empty + (not response.chunk)) > _EMPTY_CHUNKS:
+                    raise CallError(grpc.StatusCode.UNKNOWN, "the agent's snapshot is a stream of empty chunks")
                 yield response.chunk
         finally:
             responses.cancel()
@@ -121,7 +137,7 @@ class GrpcConnection:
                 failures.append(error)
                 call.cancel()
 
-        call = self._stub.Restore.future(requests())
+        call = self._stub.Restore.future(requests(), metadata=self._metadata)
         started.put(call)
         try:
             self._await("Restore", call, call.result)
@@ -159,6 +175,24 @@ class GrpcConnection:
                 call.cancel()
 
 
+def _limit_reports(response: pb.StepResponse) -> None:
+    """Turn an instance's figures into its fault if they are too many, so that the others go on."""
+    sizes: Counter[str] = Counter()
+    for report in response.reports:
+        sizes[report.instance] += report.ByteSize()
+    if over := {instance for instance, size in sizes.items() if size > _NOTE_BYTES}:
+        for report in response.reports:
+            if report.instance in over:
+                report.figures.clear()
+        for instance in over:
+            code = grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]
+            response.faults.add(instance=instance, code=code, cause=_too_large("report of figures"))
+
+
+def _too_large(what: str) -> str:
+    return f"the agent's {what} is over the limit of {_NOTE_BYTES >> 10} kB"
+
+
 def _call_error(method: str, error: Exception) -> CallError:
     if not isinstance(error, grpc.RpcError):
         return CallError(grpc.StatusCode.CANCELLED, f"{method} was cancelled")
@@ -182,7 +216,10 @@ class DirectConnection:
             return self._host.create(request).instance
 
     def step(self, request: pb.StepRequest) -> pb.StepResponse:
-        return self._host.step(request, self._slots)
+        response = self._host.step(request, self._slots)
+        if response.reports:
+            _limit_reports(response)
+        return response
 
     def snapshot(self, instance: str) -> Iterator[bytes]:
         file = io.BytesIO()

@@ -27,8 +27,8 @@ class _Running:
 class PlainConnection(GrpcConnection):
     """Makes the calls in the order in which a Step message is answered, so that both give the same episodes."""
 
-    def __init__(self, address: str, call_seconds: float) -> None:
-        super().__init__(address, call_seconds)
+    def __init__(self, address: str, call_seconds: float, secret: str | None = None) -> None:
+        super().__init__(address, call_seconds, secret)
         self._running: dict[int, _Running] = {}
         self._actions: dict[str, list[Codec]] = {}
 

@@ -11,6 +11,7 @@ from typing import Any
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from everlearn_sdk import runner_secret
 from everlearn_sdk.agent import Agent
 from everlearn_sdk.host import Host, explain
 from everlearn_sdk.instance import Lane
@@ -33,7 +34,8 @@ _Context = grpc.ServicerContext
 def serve(cls: type[Agent], address: str | None = None) -> None:
     """Serve `cls` until interrupted, at `address`, else at `EVERLEARN_AGENT_ADDRESS`, else at 127.0.0.1:50051.
 
-    Whoever can reach the address can run code in this process, since snapshots hold pickles.
+    Whoever can reach the address can run code in this process, since snapshots hold pickles. If
+    `EVERLEARN_RUNNER_SECRET` is set, only callers that send it are answered.
     """
     serve_host(Host(cls), address)
 
@@ -41,18 +43,9 @@ def serve(cls: type[Agent], address: str | None = None) -> None:
 def serve_host(host: Host, address: str | None = None) -> None:
     address = address or os.environ.get(ADDRESS_VARIABLE) or DEFAULT_ADDRESS
     servicer = _Servicer(host)
-    server = grpc.server(ThreadPoolExecutor(32), options=_OPTIONS)
+    server = grpc.server(ThreadPoolExecutor(32), interceptors=runner_secret.guards(), options=_OPTIONS)
     agent_pb2_grpc.add_AgentServiceServicer_to_server(servicer, server)
-    checks = health.HealthServicer()
-    checks.set(pb.DESCRIPTOR.services_by_name["AgentService"].full_name, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    try:
-        port = server.add_insecure_port(address)
-    except RuntimeError:
-        raise OSError(f"can't listen on {address}: it is in use, or not an address of this machine") from None
-    server.start()
-    if address.endswith(":0") or sys.stderr.isatty():
-        print(f"listening on {address.rpartition(':')[0]}:{port}", file=sys.stderr, flush=True)
+    listen(server, address, pb.DESCRIPTOR.services_by_name["AgentService"])
     try:
         servicer.work()
     except KeyboardInterrupt:
@@ -61,6 +54,20 @@ def serve_host(host: Host, address: str | None = None) -> None:
         server.stop(None)
         servicer.refuse_work()
         host.release_all()
+
+
+def listen(server: grpc.Server, address: str, service: Any) -> None:
+    """Start a server, with the standard health service beside its own."""
+    checks = health.HealthServicer()
+    checks.set(service.full_name, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    try:
+        port = server.add_insecure_port(address)
+    except RuntimeError:
+        raise OSError(f"can't listen on {address}: it is in use, or not an address of this machine") from None
+    server.start()
+    if address.endswith(":0") or sys.stderr.isatty():
+        print(f"listening on {address.rpartition(':')[0]}:{port}", file=sys.stderr, flush=True)
 
 
 class _Servicer(agent_pb2_grpc.AgentServiceServicer):
