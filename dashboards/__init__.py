@@ -1,0 +1,22 @@
+"""Generates the Grafana dashboards of the Helm chart. Run `python -m dashboards` after a change here."""
+
+import json
+from pathlib import Path
+
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+
+from dashboards import health, live, scorecard
+
+FOLDER = Path(__file__).parents[1] / "charts/everlearn/dashboards"
+
+
+def generate() -> dict[str, str]:
+    """The text of each dashboard, by its file's name."""
+    files = {}
+    for module in (live, scorecard, health):
+        dashboard = module.dashboard().build()
+        for number, panel in enumerate(dashboard.panels or (), 1):
+            panel.id_val = number
+        text = json.dumps(dashboard, cls=JSONEncoder, indent=2, sort_keys=True)
+        files[f"{dashboard.uid}.json"] = text + "\n"
+    return files
