@@ -6,6 +6,24 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class GetSettingsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Settings(_message.Message):
+    __slots__ = ("version", "team", "bundle_bytes", "bases", "bundled")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    TEAM_FIELD_NUMBER: _ClassVar[int]
+    BUNDLE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    BASES_FIELD_NUMBER: _ClassVar[int]
+    BUNDLED_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    team: str
+    bundle_bytes: int
+    bases: _containers.RepeatedScalarFieldContainer[str]
+    bundled: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[str] = ..., team: _Optional[str] = ..., bundle_bytes: _Optional[int] = ..., bases: _Optional[_Iterable[str]] = ..., bundled: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class SubmitAgentRequest(_message.Message):
     __slots__ = ("name", "image", "entry", "base", "chunk")
     NAME_FIELD_NUMBER: _ClassVar[int]

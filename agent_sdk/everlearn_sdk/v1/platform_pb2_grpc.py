@@ -14,6 +14,11 @@ class PlatformServiceStub(object):
         Args:
             channel: A grpc.Channel.
         """
+        self.GetSettings = channel.unary_unary(
+                '/everlearn.v1.PlatformService/GetSettings',
+                request_serializer=everlearn_dot_v1_dot_platform__pb2.GetSettingsRequest.SerializeToString,
+                response_deserializer=everlearn_dot_v1_dot_platform__pb2.Settings.FromString,
+                )
         self.SubmitAgent = channel.stream_unary(
                 '/everlearn.v1.PlatformService/SubmitAgent',
                 request_serializer=everlearn_dot_v1_dot_platform__pb2.SubmitAgentRequest.SerializeToString,
@@ -84,6 +89,12 @@ class PlatformServiceStub(object):
 class PlatformServiceServicer(object):
     """Missing associated documentation comment in .proto file."""
 
+    def GetSettings(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SubmitAgent(self, request_iterator, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -128,7 +139,8 @@ class PlatformServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def WatchEvaluation(self, request, context):
-        """Sends the evaluation at once and whenever it has changed, until it has ended.
+        """Sends the evaluation at once and whenever it has changed, until it has ended. When too many are watching, it
+        sends it once and ends with RESOURCE_EXHAUSTED, and the caller asks again later.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -169,6 +181,11 @@ class PlatformServiceServicer(object):
 
 def add_PlatformServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'GetSettings': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetSettings,
+                    request_deserializer=everlearn_dot_v1_dot_platform__pb2.GetSettingsRequest.FromString,
+                    response_serializer=everlearn_dot_v1_dot_platform__pb2.Settings.SerializeToString,
+            ),
             'SubmitAgent': grpc.stream_unary_rpc_method_handler(
                     servicer.SubmitAgent,
                     request_deserializer=everlearn_dot_v1_dot_platform__pb2.SubmitAgentRequest.FromString,
@@ -243,6 +260,23 @@ def add_PlatformServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class PlatformService(object):
     """Missing associated documentation comment in .proto file."""
+
+    @staticmethod
+    def GetSettings(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/everlearn.v1.PlatformService/GetSettings',
+            everlearn_dot_v1_dot_platform__pb2.GetSettingsRequest.SerializeToString,
+            everlearn_dot_v1_dot_platform__pb2.Settings.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
     @staticmethod
     def SubmitAgent(request_iterator,
