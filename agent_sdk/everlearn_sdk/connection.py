@@ -74,6 +74,7 @@ class GrpcConnection:
         self._responses: Any = None
         self._waiting: tuple[Any, float] = (None, math.inf)
         self._expired: Any = None
+        self._fetching = False
         self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -129,7 +130,8 @@ class GrpcConnection:
             call = started.get()
             yield pb.RestoreRequest(instance=instance)
             try:
-                for chunk in chunks:
+                source = iter(chunks)
+                while (chunk := self._fetch(source, call)) is not None:
                     for at in range(0, len(chunk), CHUNK_BYTES):
                         self._waiting = (call, time.monotonic() + self._call_seconds)
                         yield pb.RestoreRequest(chunk=chunk[at : at + CHUNK_BYTES])
@@ -152,6 +154,16 @@ class GrpcConnection:
         self._requests.put(None)
         self._channel.close()
 
+    def _fetch(self, source: Iterator[bytes], call: Any) -> bytes | None:
+        """The agent's clock stands still meanwhile, or a database that is down would count as the agent's delay."""
+        self._fetching = True
+        try:
+            return next(source, None)
+        finally:
+            if not call.done():
+                self._waiting = (call, time.monotonic() + self._call_seconds)
+            self._fetching = False
+
     def _next(self, method: str, responses: Any) -> Any:
         return self._await(method, responses, lambda: next(responses, None))
 
@@ -169,6 +181,8 @@ class GrpcConnection:
     def _watch(self) -> None:
         """gRPC has deadlines for whole streams only, so this cancels one whose next answer is late."""
         while not self._closed.wait(min(self._call_seconds / 10, 1)):
+            if self._fetching:
+                continue
             call, deadline = self._waiting
             if call is not None and time.monotonic() > deadline:
                 self._expired = call

@@ -10,7 +10,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -80,6 +80,13 @@ class Stage:
     steps_done: int
     steps_total: int
     result: Any
+
+
+class Batch(NamedTuple):
+    agent: str
+    repeats: Sequence[int]
+    steps: int
+    """An estimate."""
 
 
 class Evaluations:
@@ -217,17 +224,18 @@ class Evaluations:
 
         self._database.write(work)
 
-    def end_plan(self, stage: Stage, study: int, batches: Sequence[tuple[str, Sequence[int]]], notes: str) -> None:
-        """End the plan with its revision, and a batch for each agent and list of repeats."""
+    def end_plan(self, stage: Stage, study: int, batches: Sequence[Batch], notes: str) -> None:
+        """End the plan with its revision and its batches."""
 
         def work(connection: sa.Connection) -> None:
             own = _lock(connection, stage.evaluation_id)
             if not connection.execute(sa.select(stages.c.id).where(_is_current(stage)).with_for_update()).first():
                 return
             connection.execute(evaluations.update().filter_by(id=own.id).values(study_id=study))
-            for agent, repeats in batches:
+            for agent, repeats, steps in batches:
                 span = "–".join(map(str, dict.fromkeys([repeats[0], repeats[-1]])))
-                connection.execute(stages.insert(), _stage(own.id, f"{agent} [{span}]", "batch", agent, repeats))
+                row = _stage(own.id, f"batch {agent} [{span}]", "batch", agent, repeats) | {"steps_total": steps}
+                connection.execute(stages.insert(), row)
             _end(connection, own, stage, "done", notes or None)
 
         self._database.write(work)

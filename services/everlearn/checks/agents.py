@@ -9,7 +9,8 @@ from pathlib import Path
 
 from everlearn.checks.finding import Finding, verdict
 from everlearn.checks.trials import LiveConnection, Played, Trials
-from everlearn.executors.launch import RunningAgent
+from everlearn.executors.agent import RunningAgent
+from everlearn.executors.launch import LocalAgent
 from everlearn.runner.faults import FaultError
 from everlearn.study.plan import Plan, Recording
 from everlearn_db import Store
@@ -49,7 +50,7 @@ def check_agent(
         return [Finding("agent", name, _PLAYS, "skipped", "no phase has a world that passed its checks")], None
     plan = plan.model_copy(update={"recording": Recording(level="summary")})
     with tempfile.TemporaryDirectory() as scratch, contextlib.closing(Store(scratch)) as store:
-        check = _AgentCheck(plan, name, phases, store, partial(RunningAgent, plan.study, name, folder, gpus))
+        check = _AgentCheck(plan, name, phases, store, partial(LocalAgent, plan.study, name, folder, gpus))
         try:
             return check.run()
         except (FaultError, CallError) as fault:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from everlearn.executors.launch import RunningAgent
+from everlearn.executors.agent import RunningAgent
 from everlearn.runner.faults import FaultError
 from everlearn.runner.runner import Runner
 from everlearn.study.plan import Plan

@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from everlearn.cli.terminal import printable, say
-from everlearn.executors.progress import Progress, Share
+from everlearn.executors.progress import Share, Shares
 
 _DRAW_SECONDS = 0.2
 _LINE_SECONDS = 10.0
@@ -51,7 +51,7 @@ class Bars:
         else:
             say(text)
 
-    def show(self, progress: Progress) -> None:
+    def show(self, progress: Shares) -> None:
         now = time.monotonic()
         if now - self._drawn_at < _DRAW_SECONDS:
             return

@@ -2,6 +2,7 @@
 
 import enum
 import shlex
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,9 +11,11 @@ import typer
 from everlearn.cli import reading
 from everlearn.cli.terminal import (
     DEFAULT_STORE,
+    DEFAULT_TEAM,
     UNFINISHED,
     JsonOption,
     StoreOption,
+    TeamOption,
     WorkersOption,
     fail,
     print_json,
@@ -21,6 +24,8 @@ from everlearn.cli.terminal import (
 )
 
 if TYPE_CHECKING:
+    from everlearn.executors.run import Options
+    from everlearn.report.results import Results
     from everlearn.study.file import StudyFile
 
 StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY.yaml", help="The study file.", show_default=False)]
@@ -43,14 +48,18 @@ def demo(
     seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Another master seed.")] = None,
     workers: WorkersOption = None,
     store: StoreOption = DEFAULT_STORE,
+    team: TeamOption = DEFAULT_TEAM,
     as_json: JsonOption = False,
 ) -> None:
     """Run a bundled study, show its scorecard and write its report."""
-    file = _load(_examples() / "demo.yaml")
+    from everlearn.executors.run import Options
+    from everlearn.installation.bundled import bundled_path
+
+    file = _load(bundled_path("demo"))
     if seed is not None:
         file = file.with_seed(seed)
-    _play(file, store, workers)
-    results = reading.analysed(store, file.study.name)
+    _play(file, store, Options(workers, team=team))
+    results = _published(store, file.study.name, team)
     reading.print_results(results, as_json)
     reading.write_report(results, out)
     reading.exit_unless_finished(results)
@@ -58,7 +67,9 @@ def demo(
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write them.")] = Path()) -> None:
     """Write a working agent and study to edit."""
-    files = sorted(path for path in (_examples() / "starter").iterdir() if path.is_file())
+    from everlearn.installation.bundled import examples_folder
+
+    files = sorted(path for path in (examples_folder() / "starter").iterdir() if path.is_file())
     if taken := [str(folder / file.name) for file in files if (folder / file.name).exists()]:
         fail(f"{' and '.join(taken)} would be overwritten; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
@@ -98,19 +109,33 @@ def run(
     workers: WorkersOption = None,
     lanes: LanesOption = None,
     on: Annotated[Executor, typer.Option(help="Where segments run.")] = Executor.local,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="EVERLEARN_CONFIG",
+            metavar="FILE",
+            help="The operator's settings, for Kubernetes. [default: the chart's]",
+        ),
+    ] = None,
     in_process: Annotated[
         bool, typer.Option("--in-process", help="Run Python agents in this process, for a debugger.")
     ] = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Play failed lifetimes again.")] = False,
     store: StoreOption = DEFAULT_STORE,
+    team: TeamOption = DEFAULT_TEAM,
     as_json: JsonOption = False,
 ) -> None:
     """Run a study, or what is left of it, and show its scorecard."""
-    if on is not Executor.local:
-        fail("this version of Everlearn has no Kubernetes executor; use --on local")
     file = _load(study)
-    _play(file, store, workers, lanes, in_process, retry_failed)
-    results = reading.analysed(store, file.study.name)
+
+    from everlearn.executors.run import Options
+
+    options = Options(workers, lanes, in_process, retry_failed, team)
+    if on is Executor.local:
+        _play(file, store, options)
+    else:
+        _play_on_kubernetes(file, store, config, options)
+    results = _published(store, file.study.name, team)
     reading.print_results(results, as_json)
     statuses = {lifetime.status for lifetime in results.record.lifetimes}
     if "failed" in statuses:
@@ -118,7 +143,9 @@ def run(
     if "interrupted" in statuses:
         say("the same command resumes the interrupted lifetimes")
     if "finished" in statuses and not as_json:
-        where = [] if store == DEFAULT_STORE else ["--store", store]
+        # A URL may hold a password.
+        where = [] if store == DEFAULT_STORE else ["--store", "URL" if store.startswith("postgres") else store]
+        where += [] if team == DEFAULT_TEAM else ["--team", team]
         say("for the curves: " + shlex.join(["everlearn", "report", file.study.name, "--out", "report.html", *where]))
     reading.exit_unless_finished(results)
 
@@ -132,22 +159,40 @@ def _load(path: Path) -> "StudyFile":
     return file
 
 
-def _play(
-    file: "StudyFile",
-    store: str,
-    workers: int | None,
-    lanes: int | None = None,
-    in_process: bool = False,
-    retry_failed: bool = False,
-) -> None:
+def _play(file: "StudyFile", store: str, options: "Options") -> None:
     from everlearn.cli.bars import Bars
-    from everlearn.executors.run import Options, run_study
+    from everlearn.executors.run import run_study
 
-    with Bars(file.study.repeats, live=not in_process) as bars:
-        run_study(file, store, Options(workers, lanes, in_process, retry_failed), bars)
+    with Bars(file.study.repeats, live=not options.in_process) as bars:
+        run_study(file, store, options, bars)
 
 
-def _examples() -> Path:
-    """Inside the package when it is installed, and at the top of the repository in a checkout."""
-    package = Path(__file__).parents[1]
-    return package / "examples" if (package / "examples").is_dir() else package.parents[1] / "examples"
+def _play_on_kubernetes(file: "StudyFile", store: str, config: Path | None, options: "Options") -> None:
+    if options.workers or options.in_process:
+        fail("--workers and --in-process are for --on local; on Kubernetes the operator's `parallelism` decides")
+
+    from everlearn.cli.bars import Bars
+    from everlearn.executors.kubernetes.api import installed_config
+    from everlearn.executors.kubernetes.run import run_on_kubernetes
+    from everlearn.installation.config import load_config
+
+    settings = load_config(config) if config else installed_config()
+    with Bars(file.study.repeats) as bars:
+        run_on_kubernetes(file, store, settings, options, bars)
+
+
+def _published(store: str, name: str, team: str) -> "Results":
+    """The study's results. Its metrics are also left in the store, for dashboards."""
+    from everlearn.report.load import find_revision, load_record
+    from everlearn.report.publish import store_metrics
+    from everlearn.report.results import analyse
+    from everlearn_db import Store, StoreUnavailableError
+
+    with closing(Store(store, create=False, team=team)) as opened:
+        revision = find_revision(opened, name)
+        results = analyse(load_record(opened, revision))
+        try:
+            store_metrics(opened, revision, results)
+        except StoreUnavailableError as error:
+            say(f"the metrics were not stored: {error}")
+    return results

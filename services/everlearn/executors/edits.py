@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from everlearn.executors.launch import RunningAgent
+from everlearn.executors.agent import RunningAgent
 from everlearn.runner.faults import FaultError, Kind
 from everlearn.study.errors import quote
 from everlearn.study.plan import Plan, Variant

@@ -64,6 +64,16 @@ class LocalExecutor:
             schedule.save()
             on_progress()
 
+    def retire(self, schedule: Schedule) -> None:
+        """End the agents' processes, and hear the last of them."""
+        for worker in self._workers:
+            if worker.seat:
+                worker.retiring = True
+                self._pool.send(worker.number, Retire())
+        while any(worker.retiring for worker in self._workers):
+            for number, news in self._pool.receive(_POLL_SECONDS):
+                self._hear(self._workers[number], news, schedule)
+
     def _dispatch(self, schedule: Schedule) -> None:
         waiting = schedule.waiting()
         # Those that can go on with their own agent choose first.
@@ -83,7 +93,7 @@ class LocalExecutor:
                 worker.attempts.update(segments)
                 worker.taken = []
                 if not worker.opened:
-                    self._pool.send(worker.number, Open(self._plan, self._store.url))
+                    self._pool.send(worker.number, Open(self._plan, self._store.url, self._store.team))
                     worker.opened = True
                 self._pool.send(worker.number, Assignment(worker.seat, segments, new_process=worker.alone))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing.connection
+import os
 import sys
 import time
 from collections import deque
@@ -9,9 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from everlearn.executors.launch import steady_variables
-from everlearn.executors.processes import Child, Output, describe_exit
-from everlearn.executors.station import Halted
+from everlearn.executors.processes import Child, Output, describe_exit, steady_variables
+from everlearn.executors.station import Halted, Launch, Station
 from everlearn.executors.worker import Answer, Call, Desk, Order
 from everlearn.runner.faults import TRIES
 from everlearn.study.file import StudyFile
@@ -57,7 +57,9 @@ class ProcessPool:
             self._children[worker] = (child := Child(), ours)
             with theirs:
                 command = [sys.executable, "-P", "-c", _MAIN, str(theirs.fileno())]
-                child.start(command, self._file.folder, steady_variables(), Output(), keep=[theirs.fileno()])
+                child.start(
+                    command, self._file.folder, os.environ | steady_variables(), Output(), keep=[theirs.fileno()]
+                )
             orders = [self._file.study, order]
         with contextlib.suppress(OSError):  # `receive` reports that it has died
             for each in orders:
@@ -90,15 +92,15 @@ class ProcessPool:
 
 
 class InProcessPool:
-    """One worker that is this very process, so that a debugger can stop in worlds and agents."""
+    """One worker that is this very process, as under a debugger or in a world pod."""
 
     size = 1
 
-    def __init__(self, file: StudyFile) -> None:
+    def __init__(self, file: StudyFile, launch: Launch | None = None) -> None:
         self._folder = file.folder
         self._news: deque[Any] = deque()
         with self._as_worker():
-            self._desk = Desk(file.study, self._folder, self._news.append)
+            self._desk = Desk(file.study, self._folder, self._news.append, launch)
 
     def send(self, worker: int, order: Order) -> None:
         with self._as_worker():
@@ -113,6 +115,10 @@ class InProcessPool:
                 station.work()
         while self._news:
             yield 0, self._news.popleft()
+
+    @property
+    def station(self) -> Station | None:
+        return self._desk.station
 
     def close(self) -> None:
         self._desk.close()

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from everlearn.agents import BUILTINS
+from everlearn.executors.agent import RunningAgent
 from everlearn.executors.capacity import Capacity, Seat
-from everlearn.executors.launch import RunningAgent
+from everlearn.executors.launch import LocalAgent
 from everlearn.executors.pool import Died, Pool, call_all
 from everlearn.executors.worker import Call
 from everlearn.runner.faults import FaultError, Kind
@@ -26,7 +27,7 @@ _SHOWN_LOG_LINES = 6
 
 
 @dataclass(frozen=True)
-class _Described:
+class Described:
     facts: AgentFacts
     problems: list[Problem]
 
@@ -71,12 +72,22 @@ def prepare(
         surveyed += results[len(seats) :]
         surveys = []
 
-    file.refuse([*_agent_problems(study, described), *_world_problems(dict(zip(every, surveyed, strict=True)))])
-    worlds: dict[str, WorldFacts] = {variant.label: facts for variant, facts in zip(every, surveyed, strict=True)}
+    worlds = dict(zip(every, surveyed, strict=True))
+    file.refuse([*_agent_problems(study, described), *_world_problems(worlds)])
+    return assemble(file, {name: described[name].facts for name in study.agents}, worlds, in_process)
+
+
+def assemble(
+    file: StudyFile, agents: dict[str, AgentFacts], surveyed: dict[Variant, Any], in_process: bool = False
+) -> Plan:
+    """The plan, from what `survey` gave for each variant. Raises `StudyError` if a world is not as the study says."""
+    study = file.study
+    file.refuse(_world_problems(surveyed))
+    worlds: dict[str, WorldFacts] = {variant.label: facts for variant, facts in surveyed.items()}
     file.refuse(_check_messages(study, worlds))
     return Plan(
         study=study,
-        agents={name: described[name].facts for name in study.agents},
+        agents=agents,
         worlds=worlds,
         scoring=_scoring(file, worlds),
         recording=resolve_recording(study, worlds),
@@ -84,14 +95,10 @@ def prepare(
     )
 
 
-def _check_agent(name: str, spec: AgentSpec, folder: Path, capacity: Capacity) -> Iterator[Problem]:
+def check_target(name: str, spec: AgentSpec, folder: Path) -> Iterator[Problem]:
     where = ("agents", name, spec.kind)
     module, _, cls = spec.target.rpartition(":")
-    if spec.kind in ("image", "submitted"):
-        yield Problem(
-            where, f"an agent given as {spec.kind} needs a cluster; here use builtin, class, command or address"
-        )
-    elif spec.kind == "builtin" and spec.builtin not in BUILTINS:
+    if spec.kind == "builtin" and spec.builtin not in BUILTINS:
         yield Problem(where, unknown("builtin", spec.builtin, BUILTINS))
     elif spec.kind == "class" and not (module and cls):
         yield Problem(where, f"{quote(spec.target)} must look like my_agent.py:MyAgent or my_package.module:MyAgent")
@@ -100,6 +107,13 @@ def _check_agent(name: str, spec: AgentSpec, folder: Path, capacity: Capacity) -
         yield Problem(where, unknown("file", module, nearby))
     elif spec.kind == "address" and not (spec.target.startswith("unix:") or (module and cls.isdigit())):
         yield Problem(where, f"{quote(spec.target)} must look like host:port")
+
+
+def _check_agent(name: str, spec: AgentSpec, folder: Path, capacity: Capacity) -> Iterator[Problem]:
+    if spec.kind in ("image", "submitted"):
+        cause = f"an agent given as {spec.kind} needs a cluster; here use builtin, class, command or address"
+        yield Problem(("agents", name, spec.kind), cause)
+    yield from check_target(name, spec, folder)
     for secret in spec.secrets:
         if secret not in os.environ:
             yield Problem(("agents", name, "secrets"), f"the environment variable {quote(secret)} is not set")
@@ -107,13 +121,17 @@ def _check_agent(name: str, spec: AgentSpec, folder: Path, capacity: Capacity) -
         yield Problem(("agents", name, "resources", short[0]), f"agent {quote(name)} {short[1]}")
 
 
-def _describe(study: Study, seat: Seat, folder: Path, in_process: bool) -> _Described | FaultError:
-    name, spec = seat.agent, seat.spec
+def _describe(study: Study, seat: Seat, folder: Path, in_process: bool) -> Described | FaultError:
     try:
-        with RunningAgent(study, name, folder, seat.gpus, in_process) as agent:
-            facts, said = agent.facts(), agent.description
+        with LocalAgent(study, seat.agent, folder, seat.gpus, in_process) as agent:
+            return examine(study, agent)
     except FaultError as fault:
         return fault
+
+
+def examine(study: Study, agent: RunningAgent) -> Described:
+    """What an agent says of itself, and where the study is at odds with that."""
+    name, spec, facts, said = agent.name, study.agents[agent.name], agent.facts(), agent.description
     problems = []
     if not facts.version:
         cause = f"agent {quote(name)} gives no version in Describe, so results of different code could be mixed"
@@ -128,16 +146,16 @@ def _describe(study: Study, seat: Seat, folder: Path, in_process: bool) -> _Desc
                 problems.append(
                     Problem(("agents", name, "params"), f"agent {quote(name)} needs the parameter {quote(key)}")
                 )
-    return _Described(facts, problems)
+    return Described(facts, problems)
 
 
-def _agent_problems(study: Study, described: dict[str, _Described | FaultError | Died]) -> Iterator[Problem]:
+def _agent_problems(study: Study, described: dict[str, Described | FaultError | Died]) -> Iterator[Problem]:
     addresses: dict[str, str] = {}
     for name, result in described.items():
         spec = study.agents[name]
         where = ("agents", name, spec.kind)
-        if not isinstance(result, _Described):
-            yield Problem(where, f"agent {quote(name)} didn't start: {_with_log(result.cause, result.log)}")
+        if not isinstance(result, Described):
+            yield Problem(where, f"agent {quote(name)} didn't start: {with_last_lines(result.cause, result.log)}")
             continue
         yield from result.problems
         identity = repr((result.facts.code, sorted(spec.params.items()), spec.envs))
@@ -154,7 +172,7 @@ def _world_problems(surveyed: dict[Variant, WorldFacts | Problem | Died]) -> Ite
         if not isinstance(result, WorldFacts) and variant.task not in broken:
             broken.add(variant.task)
             if isinstance(result, Died):
-                result = Problem(("tasks", variant.task), _with_log(result.cause, result.log))
+                result = Problem(("tasks", variant.task), with_last_lines(result.cause, result.log))
             yield result
 
 
@@ -178,7 +196,7 @@ def _scoring(file: StudyFile, worlds: dict[str, WorldFacts]) -> dict[str, Scorin
     return scoring
 
 
-def _with_log(cause: str, log: str | None) -> str:
+def with_last_lines(cause: str, log: str | None) -> str:
     lines = (log or "").splitlines()
     if lines and lines[-1].startswith("can't load"):  # the SDK's own summary of the traceback above it
         return lines[-1]

@@ -6,20 +6,37 @@ import os
 import select
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 # The guardian leads the child's process group and waits on a pipe that only the parent holds. However the parent
 # ends, even by kill -9, the pipe closes and the group goes, with whatever the child has started.
 _GUARDIAN = 'trap "" HUP INT TERM; read _; rm -rf -- "$0"; kill -s KILL 0'
-_TAIL_CHARACTERS = 8_000
+TAIL_CHARACTERS = 8_000
 _TAIL_LINES = 30
 _DRAIN_READS = 32
 _SHELL_SIGNAL_BASE = 128
 _FATAL_SIGNALS = (signal.SIGABRT, signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM)
+_SOCKET_PATH_BYTES = 100
+_THREAD_VARIABLES = (
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+def steady_variables(threads: int = 1) -> dict[str, str]:
+    """For a child's environment. They fix what would make results vary from run to run."""
+    fixed = {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    quiet = {"GRPC_VERBOSITY": os.environ.get("GRPC_VERBOSITY", "ERROR")}
+    return fixed | quiet | dict.fromkeys(_THREAD_VARIABLES, str(threads))
 
 
 class Child:
@@ -35,7 +52,23 @@ class Child:
             process_group=0,
         )
         self._process: subprocess.Popen[bytes] | None = None
+        self._ports: list[socket.socket] = []
         self.output: Output
+
+    def address(self, name: str) -> str:
+        """An address for the child to listen on, which other users of the machine can't reach if that can be."""
+        path = self.folder / name
+        return f"unix:{path}" if len(bytes(path)) < _SOCKET_PATH_BYTES else self.port()
+
+    def port(self) -> str:
+        self._ports.append(holder := socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        port = holder.getsockname()[1]
+        # Linux lets the child listen on a port that is held like this, and meanwhile gives it to nobody else.
+        if sys.platform != "linux":
+            holder.close()
+        return f"127.0.0.1:{port}"
 
     def start(
         self,
@@ -63,9 +96,7 @@ class Child:
         """The exit status, negative for a signal, or None if the process is still running after `seconds`."""
         assert self._process is not None
         with contextlib.suppress(subprocess.TimeoutExpired):
-            status = self._process.wait(seconds)
-            # A shell that wraps the real process reports its signal in this way.
-            return _SHELL_SIGNAL_BASE - status if status - _SHELL_SIGNAL_BASE in _FATAL_SIGNALS else status
+            return unwrap_status(self._process.wait(seconds))
         return None
 
     def interrupt(self) -> None:
@@ -83,7 +114,24 @@ class Child:
         if self._process:
             self._process.kill()  # in case it left the group
             self._process.wait()
+        for holder in self._ports:
+            holder.close()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def unwrap_status(status: int) -> int:
+    """A shell or a container runtime reports a signal as a status over 128. This makes it negative again."""
+    return _SHELL_SIGNAL_BASE - status if status - _SHELL_SIGNAL_BASE in _FATAL_SIGNALS else status
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, "[secret]")
+    return text.replace("\0", "\ufffd")
+
+
+def last_lines(text: str) -> str:
+    return "\n".join(text[-TAIL_CHARACTERS:].splitlines()[-_TAIL_LINES:])
 
 
 def describe_exit(status: int) -> str:
@@ -97,7 +145,7 @@ class Output:
     """Reads a child's output as fast as it comes. Keeps its tail, and up to `limit` characters until they are taken."""
 
     def __init__(self, limit: int = 0, secrets: Sequence[str] = ()) -> None:
-        self._limit, self._secrets = limit, [secret for secret in secrets if secret]
+        self._limit, self._secrets = limit, secrets
         self._lock = threading.Lock()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._tail = self._fresh = ""
@@ -124,12 +172,10 @@ class Output:
 
     def tail(self) -> str:
         self._drain()
-        return "\n".join(self.redact(self._tail).splitlines()[-_TAIL_LINES:])
+        return last_lines(self.redact(self._tail))
 
     def redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text.replace("\0", "\ufffd")
+        return redact(text, self._secrets)
 
     def _follow(self) -> None:
         poller = select.poll()
@@ -152,7 +198,7 @@ class Output:
                 if not data:
                     return False
                 text = self._decoder.decode(data)
-                self._tail = (self._tail + text)[-_TAIL_CHARACTERS:]
+                self._tail = (self._tail + text)[-TAIL_CHARACTERS:]
                 if len(self._fresh) <= self._limit:
                     self._fresh += text
         return True

@@ -1,7 +1,8 @@
 """How far a run has come, in steps. Where a budget is in episodes, each counts as long as a random policy's."""
 
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
 
 from everlearn.study.plan import Plan
 from everlearn.study.segments import Segment
@@ -16,6 +17,17 @@ class Share(NamedTuple):
     """Lifetimes that have nothing more to play."""
     reused: int
     """Of the steps that are done, those that earlier runs played."""
+
+
+class Shares(Protocol):
+    def shares(self) -> dict[str, Share]:
+        """By agent."""
+
+
+class Watcher(Protocol):
+    def note(self, text: str) -> None: ...
+
+    def show(self, progress: Shares) -> None: ...
 
 
 class Progress:
@@ -46,12 +58,12 @@ class Progress:
         self._closed.add(lifetime)
 
     def shares(self) -> dict[str, Share]:
-        """By agent. A closed lifetime counts with what it took, so that a failure doesn't read as speed."""
-        shares = {}
-        for agent in self._plan.study.agents:
-            lifetimes = [(agent, repeat) for repeat in range(self._plan.study.repeats)]
-            done = [self._done[lifetime] for lifetime in lifetimes]
-            closed = [lifetime in self._closed for lifetime in lifetimes]
-            total = sum(steps if over else max(steps + 1, self._each) for steps, over in zip(done, closed, strict=True))
-            shares[agent] = Share(sum(done), total, sum(closed), self._reused[agent])
-        return shares
+        return {agent: self.share(agent, range(self._plan.study.repeats)) for agent in self._plan.study.agents}
+
+    def share(self, agent: str, repeats: Iterable[int]) -> Share:
+        """A closed lifetime counts with what it took, so that a failure doesn't read as speed."""
+        lifetimes = [(agent, repeat) for repeat in repeats]
+        done = [self._done[lifetime] for lifetime in lifetimes]
+        closed = [lifetime in self._closed for lifetime in lifetimes]
+        total = sum(steps if over else max(steps + 1, self._each) for steps, over in zip(done, closed, strict=True))
+        return Share(sum(done), total, sum(closed), self._reused[agent])

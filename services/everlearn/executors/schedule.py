@@ -49,12 +49,20 @@ class _Life:
 
 class Schedule:
     def __init__(
-        self, plan: Plan, store: Store, revision: Revision, run: int, retry_failed: bool, note: Callable[[str], None]
+        self,
+        plan: Plan,
+        store: Store,
+        revision: Revision,
+        run: int,
+        retry_failed: bool,
+        note: Callable[[str], None],
+        only: Iterable[_Lifetime] | None = None,
     ) -> None:
-        self._plan, self._store, self._revision, self._run = plan, store, revision, run
+        """`only` keeps it to a batch of the study's lifetimes."""
+        self._plan, self._store, self.revision, self._run = plan, store, revision, run
         self._retry_failed, self._note = retry_failed, note
         self.progress = Progress(plan)
-        self._lives = {(agent, repeat): _Life() for agent in plan.study.agents for repeat in range(plan.study.repeats)}
+        self._lives = {lifetime: _Life() for lifetime in only or plan.study.lifetimes()}
         self._jobs: dict[str, Job] = {}
         self._queues: defaultdict[str, list[tuple[int, int, Job]]] = defaultdict(list)
         self._paused: list[tuple[float, int, Job]] = []
@@ -64,12 +72,18 @@ class Schedule:
         self._places: list[dict[str, object]] = []
         self.found = Counter[str]()
         """Counts the segments that were `reused` and those that were `played`."""
-        self._discover(births(plan))
+        self.on_fault: Callable[[str | None, Failure], None] = lambda status, failure: None
+        """Hears of each fault, with the status that it ends its lifetime with, or None if there is another try."""
+        self._discover(birth for birth in births(plan) if birth.place.lifetime in self._lives)
         self.save()
 
     @property
     def done(self) -> bool:
         return not self._running and not any(life.status == "running" for life in self._lives.values())
+
+    def standing(self) -> dict[_Lifetime, tuple[str, Failure | None]]:
+        """Each lifetime's status, as it was last saved."""
+        return {lifetime: (life.status, life.failure) for lifetime, life in self._lives.items()}
 
     def waiting(self) -> dict[str, int]:
         """How many jobs could start now, for each agent that has any."""
@@ -116,6 +130,7 @@ class Schedule:
             self.progress.move(segment, segment.origin.at)
         status, failure = self._judge(job, result)
         self._store.end_attempts([attempt], "failed" if status == "failed" else "interrupted", failure)
+        self.on_fault(status, failure)
         if status:
             del self._jobs[job.segment.key]
             agent = job.segment.place.agent
@@ -129,6 +144,11 @@ class Schedule:
             if self._stop(lifetimes, status, failure):
                 self._note(f"{quote(agent)}{which} {status}: {failure.cause}")
 
+    def give_up(self, agent: str, status: str, failure: Failure) -> None:
+        """End all the lifetimes of an agent that can't be started."""
+        self._stop([lifetime for lifetime in self._lives if lifetime[0] == agent], status, failure)
+        self.save()
+
     def halt(self, cause: str) -> None:
         """Record that the run stops with work left. No runner may still be alive."""
         self._stop(self._lives, "interrupted", Failure("platform", cause))
@@ -137,7 +157,7 @@ class Schedule:
 
     def save(self) -> None:
         """Write what has changed since the last call."""
-        self._store.place(self._revision, self._places)
+        self._store.place(self.revision, self._places)
         self._places = []
         states = {}
         for lifetime in self._changed:
@@ -149,7 +169,7 @@ class Schedule:
             state = (life.status, len(life.retried_by), life.failure)
             if state != life.saved:
                 states[lifetime] = life.saved = state
-        self._store.set_lifetimes(self._run, self._revision, states)
+        self._store.set_lifetimes(self._run, self.revision, states)
         self._changed = set()
 
     def _judge(self, job: Job, fault: FaultError) -> tuple[str | None, Failure]:

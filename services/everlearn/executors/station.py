@@ -1,5 +1,6 @@
 """One runner with one agent process at a time. A worker process is a station, and so is `--in-process`."""
 
+import contextlib
 import threading
 import time
 from collections import deque
@@ -7,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from everlearn.executors.agent import RunningAgent
 from everlearn.executors.capacity import Seat
 from everlearn.executors.edits import EditGuard
-from everlearn.executors.launch import RunningAgent
 from everlearn.runner.faults import FaultError, Kind
 from everlearn.runner.runner import Runner
 from everlearn.study.plan import Plan
@@ -59,13 +60,13 @@ class Noted:
 
 
 News = Ended | Moved | Logged | Halted | Noted
+Launch = Callable[[Seat], RunningAgent]
 
 
 class Station:
-    def __init__(self, plan: Plan, folder: Path, store_url: str, tell: Callable[[News], None]) -> None:
-        self._plan, self._folder, self._tell = plan, folder, tell
-        self._store = Store(store_url)
-        self._store.wait_up_to(plan.study.limits.wait_seconds, lambda text: tell(Noted(text)))
+    def __init__(self, plan: Plan, folder: Path, store: Store, tell: Callable[[News], None], launch: Launch) -> None:
+        self._plan, self._folder, self._tell, self._launch_agent = plan, folder, tell, launch
+        self.store = store
         self._waiting: deque[tuple[int, Segment]] = deque()
         self._seat: Seat | None = None
         self._agent: RunningAgent | None = None
@@ -73,6 +74,8 @@ class Station:
         self._spoiled = False
         self._log_room: dict[int, int] = {}
         """For each running attempt, the oldest first."""
+        self._last_room: tuple[int, int] | None = None
+        """The attempt that ended last, and its room."""
         self._log_lock = threading.Lock()
         self._told_at = 0.0
         self._closed = threading.Event()
@@ -81,6 +84,11 @@ class Station:
     @property
     def busy(self) -> bool:
         return bool(self._waiting or self._log_room)
+
+    @property
+    def write_lag(self) -> float:
+        runner = self._runner
+        return runner.write_lag if runner else 0.0
 
     def assign(self, assignment: Assignment) -> None:
         """Another seat, or a new process, may only be asked of a station that is not busy."""
@@ -115,14 +123,16 @@ class Station:
         if self._runner:
             self._runner.close()
         if self._agent:
+            if self._last_room and not self._closed.is_set():
+                self._log(*self._last_room, self._agent.last_words())
             self._agent.stop()
-        self._agent = self._runner = None
+        self._agent = self._runner = self._last_room = None
         self._spoiled = False
 
     def close(self) -> None:
         self._closed.set()
         self.retire()
-        self._store.close()
+        self.store.close()
 
     def _start(self, attempt: int, segment: Segment) -> None:
         if self._spoiled and not self._log_room:
@@ -135,15 +145,14 @@ class Station:
     def _launch(self) -> Runner:
         assert self._seat is not None
         try:
-            agent = RunningAgent(
-                self._plan.study, self._seat.agent, self._folder, self._seat.gpus, self._plan.in_process
-            )
+            agent = self._launch_agent(self._seat)
         except FaultError as fault:
             # It started when the study was planned, so no lifetime has earned a failure by this.
-            raise fault if fault.kind is Kind.KILLED else FaultError(Kind.ABSENT, fault.cause, fault.log) from None
+            unlucky = fault.kind in (Kind.KILLED, Kind.VANISHED)
+            raise fault if unlucky else FaultError(Kind.ABSENT, fault.cause, fault.log) from None
         self._agent = agent
         self._runner = Runner(
-            self._plan, agent.connection, self._store, self._end, EditGuard(self._plan, self._folder, agent)
+            self._plan, agent.connection, self.store, self._end, EditGuard(self._plan, self._folder, agent)
         )
         return self._runner
 
@@ -153,7 +162,7 @@ class Station:
             self._spoiled = True  # whatever went wrong may have left something behind in the process
         self._pass_on_log(whole=True)
         with self._log_lock:
-            del self._log_room[attempt]
+            self._last_room = (attempt, self._log_room.pop(attempt))
         self._tell(Ended(attempt, result))
 
     def _lose_all(self, fault: FaultError) -> None:
@@ -165,7 +174,8 @@ class Station:
 
     def _follow_log(self) -> None:
         while not self._closed.wait(_LOG_SECONDS):
-            self._pass_on_log(whole=False)
+            with contextlib.suppress(StoreError):  # a pod's log comes through the store, whose faults the runner meets
+                self._pass_on_log(whole=False)
 
     def _pass_on_log(self, whole: bool) -> None:
         """Instances that share a process share its output, which goes to the oldest of their attempts."""
@@ -173,7 +183,10 @@ class Station:
             agent, attempt = self._agent, next(iter(self._log_room), None)
             if agent is None or attempt is None:
                 return
-            text, room = agent.output.take(whole), self._log_room[attempt]
-            if text and room > 0:
-                self._log_room[attempt] = room - len(text)
-                self._tell(Logged(attempt, text if len(text) < room else text[:room] + "\n[cut at limits.log_kb]\n"))
+            text = agent.output.take(whole)
+            self._log(attempt, self._log_room[attempt], text)
+            self._log_room[attempt] -= len(text)
+
+    def _log(self, attempt: int, room: int, text: str) -> None:
+        if text and room > 0:
+            self._tell(Logged(attempt, text if len(text) < room else text[:room] + "\n[cut at limits.log_kb]\n"))

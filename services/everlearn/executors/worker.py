@@ -9,12 +9,15 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from everlearn.executors.station import Assignment, Halted, Station
+from everlearn.executors.agent import RunningAgent
+from everlearn.executors.capacity import Seat
+from everlearn.executors.launch import LocalAgent
+from everlearn.executors.station import Assignment, Halted, Launch, Noted, Station
 from everlearn.study.model import Study
 from everlearn.study.plan import Plan
 from everlearn.worlds.making import register_worlds
 from everlearn.worlds.watchdog import watch_worlds
-from everlearn_db import StoreError
+from everlearn_db import Store, StoreError
 from everlearn_sdk.sources import use_folder
 
 
@@ -37,6 +40,7 @@ class Open:
 
     plan: Plan
     store_url: str
+    team: str
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,8 @@ Order = Call | Open | Assignment | Retire
 class Desk:
     """Carries out orders."""
 
-    def __init__(self, study: Study, folder: Path, tell: Callable[[Any], None]) -> None:
-        self._folder, self._tell = folder, tell
+    def __init__(self, study: Study, folder: Path, tell: Callable[[Any], None], launch: Launch | None = None) -> None:
+        self._folder, self._tell, self._launch = folder, tell, launch
         self.station: Station | None = None
         use_folder(folder)
         register_worlds(study.tasks.values())
@@ -61,7 +65,7 @@ class Desk:
             if isinstance(order, Call):
                 self._tell(Answer(order.function(*order.arguments)))
             elif isinstance(order, Open):
-                self.station = Station(order.plan, self._folder, order.store_url, self._tell)
+                self._open(order)
             elif self.station and isinstance(order, Assignment):
                 self.station.assign(order)
             elif self.station:
@@ -69,6 +73,19 @@ class Desk:
                 self._tell(Answer(None))
         except (StoreError, OSError) as error:
             self._tell(Halted(str(error)))
+
+    def _open(self, order: Open) -> None:
+        plan, folder = order.plan, self._folder
+
+        def say(text: str) -> None:
+            self._tell(Noted(text))
+
+        def launch(seat: Seat) -> RunningAgent:
+            return LocalAgent(plan.study, seat.agent, folder, seat.gpus, plan.in_process)
+
+        store = Store(order.store_url, team=order.team, wait_seconds=plan.study.limits.wait_seconds, on_wait=say)
+        store.wait_up_to(plan.study.limits.wait_seconds, say)
+        self.station = Station(plan, folder, store, self._tell, self._launch or launch)
 
     def close(self) -> None:
         if self.station:

@@ -19,6 +19,8 @@ class Kind(enum.Enum):
     """The agent's process died by a signal."""
     LOST = enum.auto()
     """The connection or the runner went away."""
+    VANISHED = enum.auto()
+    """The agent's pod was deleted, or went with its node."""
     ABSENT = enum.auto()
     """The agent that was planned can't be started or reached, which holds for all of its lifetimes."""
     TEMPORARY = enum.auto()

@@ -16,7 +16,7 @@ from everlearn.study.plan import Plan
 from everlearn.study.seeds import birth_seed, episode_seeds
 from everlearn.study.segments import Segment, next_multiple
 from everlearn.worlds.world import World, WorldError, numbers_in
-from everlearn_db import Outcome, Position, Store, Writer
+from everlearn_db import Outcome, Position, Store, StoreError, Writer
 from everlearn_sdk.codecs import OutsideSpaceError
 from everlearn_sdk.connection import Connection
 from everlearn_sdk.v1 import agent_pb2 as pb
@@ -140,7 +140,9 @@ class Play:
                 world.restore(states[number], begun)
 
     def _restore(self) -> None:
-        assert self.segment.origin.snapshot is not None
+        if self.segment.origin.snapshot is None:
+            # A checkpoint is dropped only after later segments have committed, which a copy brings one by one.
+            raise StoreError("the checkpoint that this starts from is gone; if `everlearn db copy` stopped, repeat it")
         self._connection.restore(self.instance, self._store.read_snapshot(self.segment.origin.snapshot))
 
     def _begin(self, number: int, message: Message) -> _Lane:

@@ -49,6 +49,10 @@ class Runner:
     def busy(self) -> bool:
         return bool(self._plays)
 
+    @property
+    def write_lag(self) -> float:
+        return self._writer.lag_seconds
+
     def start(self, attempt: int, segment: Segment) -> None:
         first = self._next_slot if self._next_slot + segment.lanes < _SLOTS else 0
         self._next_slot = first + segment.lanes

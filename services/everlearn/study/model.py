@@ -271,6 +271,10 @@ class Study(Section):
     metrics: MetricSettings = MetricSettings()
     limits: Limits = Limits()
 
+    def lifetimes(self) -> list[tuple[str, int]]:
+        """By agent and repeat."""
+        return [(agent, repeat) for agent in self.agents for repeat in range(self.repeats)]
+
     def phase(self, number: int) -> Phase:
         """Phases count from 1."""
         return self.phases[number - 1]

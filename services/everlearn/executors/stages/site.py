@@ -12,6 +12,10 @@ class SiteError(Exception):
     """The site can't be reached, or has refused. The same call may work later."""
 
 
+class UnfitError(Exception):
+    """The site will never take a Job as it is."""
+
+
 class JobId(NamedTuple):
     launch: str
     number: int = 0
@@ -53,6 +57,8 @@ class JobState:
     address: str | None = None
     loader: str | None = None
     image_digest: str | None = None
+    stuck: bool = False
+    """Whether it is queued because there is no room, and not only because it is new."""
 
 
 class TeamSecrets(Protocol):
@@ -76,7 +82,7 @@ class Site(Protocol):
         """All that it has for this store."""
 
     def start(self, job: WorldJob | AgentJob) -> None:
-        """Does nothing if it has the Job already."""
+        """Does nothing if it has the Job already. Raises `UnfitError` if it can't have it."""
 
     def log(self, job: JobId, mark: str | None) -> tuple[str, str | None]:
         """What a Job has printed since `mark`, or the end of that if it is much, and the next mark."""

@@ -1,0 +1,172 @@
+"""The objects that make up a world's Job and an agent's."""
+
+import base64
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from everlearn.executors.stages import environment
+from everlearn.executors.stages.site import AgentJob, JobId, UnfitError, WorldJob
+from everlearn.installation.config import DEFAULT, Config, Kubernetes, Profile
+from everlearn.study.errors import unknown
+
+Manifest = dict[str, Any]
+
+AGENT_PORT, LOADER_PORT, METRICS_PORT = 50051, 50052, 9100
+STORE_LABEL, LAUNCH_LABEL, NUMBER_LABEL = "everlearn/store", "everlearn/launch", "everlearn/number"
+_COMPONENT_LABEL = "app.kubernetes.io/component"
+_USER = 65532
+
+
+def job_name(job: JobId) -> str:
+    return f"everlearn-{job.launch}-" + (f"agent-{job.number}" if job.number else "world")
+
+
+def team_secret_name(team: str) -> str:
+    return f"everlearn-team-{team}"
+
+
+def encoded(values: Mapping[str, str | None]) -> dict[str, str | None]:
+    """A Secret's data."""
+    return {name: value and base64.b64encode(value.encode()).decode() for name, value in values.items()}
+
+
+class Manifests:
+    def __init__(self, config: Config, settings: Kubernetes, store_id: str) -> None:
+        self._config, self._settings, self._store_id = config, settings, store_id
+
+    def world(self, job: WorldJob) -> Manifest:
+        runners = self._settings.runners
+        variables = environment.world_variables(self._config) | {
+            environment.METRICS_VARIABLE: f"0.0.0.0:{METRICS_PORT}"
+        }
+        hidden = [_from_secret(environment.STORE_VARIABLE, runners.store_secret, "url")]
+        hidden += [
+            _from_secret(environment.HIDDEN_PREFIX + name, team_secret_name(job.team), name, optional=True)
+            for name in job.secrets
+        ]
+        container = {
+            "name": "runner",
+            "image": self._settings.world_image,
+            "command": ["python", *environment.world_arguments(job)],
+            "env": _plain(runners.env | variables) + hidden,
+            "ports": [{"name": "metrics", "containerPort": METRICS_PORT}],
+            "resources": {"requests": {"cpu": _cores(runners.cpu)}, "limits": {"memory": runners.memory}},
+        }
+        return self._job(job, container, runners)
+
+    def agent(self, job: AgentJob) -> Manifest:
+        wanted, settings = job.spec.resources, self._settings
+        limits = {
+            "cpu": _cores(wanted.cpu),
+            "memory": str(wanted.memory or settings.agent_memory),
+            "ephemeral-storage": settings.agent_disk,
+        }
+        if wanted.gpu:
+            limits[settings.gpu_resource] = str(math.ceil(wanted.gpu))  # Kubernetes has no shares of one
+        variables = environment.agent_variables(job, self._config, f"0.0.0.0:{AGENT_PORT}", f"0.0.0.0:{LOADER_PORT}")
+        container: Manifest = {
+            "name": "agent",
+            "image": self._image(job),
+            "env": _plain(variables),
+            "envFrom": [{"secretRef": {"name": job_name(job.id)}}],
+            "resources": {"limits": limits},
+        }
+        if arguments := environment.agent_arguments(job):
+            container["command"] = ["python", *arguments]
+        return self._job(job, container, self._config.profile(job.spec.profile))
+
+    def agent_secret(self, job: AgentJob, values: Mapping[str, str], uid: str) -> Manifest:
+        return {"metadata": self._owned(job, uid), "immutable": True, "data": encoded(values)}
+
+    def agent_policy(self, job: AgentJob, uid: str) -> Manifest:
+        """The chart denies all traffic in the agents' namespace, and this makes the exceptions for one pod."""
+        runner = {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self._settings.runners_namespace}},
+            "podSelector": {"matchLabels": {LAUNCH_LABEL: job.id.launch, _COMPONENT_LABEL: "runner"}},
+        }
+        spec = {
+            "podSelector": {"matchLabels": {LAUNCH_LABEL: job.id.launch, NUMBER_LABEL: str(job.id.number)}},
+            "policyTypes": ["Ingress", "Egress"],
+            "ingress": [{"from": [runner], "ports": [{"port": AGENT_PORT}, {"port": LOADER_PORT}]}],
+            "egress": list(self._config.profile(job.spec.profile).egress),
+        }
+        return {"metadata": self._owned(job, uid), "spec": spec}
+
+    def _image(self, job: AgentJob) -> str:
+        program, bases = job.program, self._config.bases
+        if program.bundle and (program.base or DEFAULT) not in bases:
+            raise UnfitError(f"can't start: {unknown('base image', program.base or DEFAULT, bases)}")
+        return bases[program.base or DEFAULT] if program.bundle else program.image or self._settings.builtins_image
+
+    def _labels(self, job: WorldJob | AgentJob) -> dict[str, str]:
+        return {
+            "app.kubernetes.io/name": "everlearn",
+            _COMPONENT_LABEL: "agent" if job.id.number else "runner",
+            STORE_LABEL: self._store_id,
+            LAUNCH_LABEL: job.id.launch,
+            NUMBER_LABEL: str(job.id.number),
+            "everlearn/team": job.team,
+            "everlearn/evaluation": str(job.evaluation),
+            "everlearn/stage": str(job.stage),
+        }
+
+    def _owned(self, job: AgentJob, uid: str) -> Manifest:
+        """The metadata of an object that Kubernetes deletes with the Job."""
+        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": job_name(job.id), "uid": uid}
+        return {"name": job_name(job.id), "labels": self._labels(job), "ownerReferences": [owner]}
+
+    def _job(self, job: WorldJob | AgentJob, container: Manifest, profile: Profile) -> Manifest:
+        container = container | {
+            "imagePullPolicy": self._settings.image_pull_policy,
+            "env": [{"name": "HOME", "value": "/tmp"}, {"name": "USER", "value": "everlearn"}, *container["env"]],
+            "volumeMounts": [
+                {"name": "everlearn-tmp", "mountPath": "/tmp"},
+                *profile.volume_mounts,
+            ],
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "capabilities": {"drop": ["ALL"]},
+                "readOnlyRootFilesystem": True,
+            },
+        }
+        pod = {
+            "containers": [container],
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            # As process 1, the program would ignore the signals that it has no handler for, and leave zombies.
+            "shareProcessNamespace": True,
+            "terminationGracePeriodSeconds": 2,
+            "securityContext": {
+                "runAsNonRoot": True,
+                "runAsUser": _USER,
+                "runAsGroup": _USER,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "volumes": [{"name": "everlearn-tmp", "emptyDir": {}}, *profile.volumes],
+            "nodeSelector": profile.node_selector,
+            "tolerations": list(profile.tolerations),
+            "imagePullSecrets": [{"name": name} for name in profile.image_pull_secrets],
+        } | ({"runtimeClassName": profile.runtime_class} if profile.runtime_class else {})
+        spec = {
+            "backoffLimit": 0,  # what is tried again, and how often, is for the fault rules to say
+            # The scheduler keeps putting the deadline off. If it dies, Kubernetes ends the Job and then deletes it.
+            "activeDeadlineSeconds": self._settings.lease_seconds,
+            "ttlSecondsAfterFinished": self._settings.lease_seconds,
+            "template": {"metadata": {"labels": self._labels(job)}, "spec": pod},
+        }
+        return {"metadata": {"name": job_name(job.id), "labels": self._labels(job)}, "spec": spec}
+
+
+def _plain(variables: Mapping[str, str]) -> list[Manifest]:
+    # Kubernetes would read $(NAME) as another variable.
+    return [{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()]
+
+
+def _from_secret(variable: str, secret: str, key: str, optional: bool = False) -> Manifest:
+    return {"name": variable, "valueFrom": {"secretKeyRef": {"name": secret, "key": key, "optional": optional}}}
+
+
+def _cores(cores: float) -> str:
+    return f"{math.ceil(cores * 1000)}m"

@@ -1,0 +1,87 @@
+"""The stages that make a plan: each agent describes itself in its own Job, and then the worlds are surveyed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from everlearn.executors.opening import latest_plan, open_run
+from everlearn.executors.prepare import assemble, examine, with_last_lines
+from everlearn.executors.schedule import Schedule
+from everlearn.executors.stages.context import Context
+from everlearn.runner.faults import TRIES, FaultError, Kind
+from everlearn.study.errors import quote
+from everlearn.study.plan import AgentFacts, Plan, variants
+from everlearn.study.seeds import key_of
+from everlearn.worlds.making import register_worlds
+from everlearn.worlds.survey import survey
+from everlearn_db import Failure
+from everlearn_db.evaluations import Batch, Stage
+
+_MOST_BATCHES = 1000  # Airflow maps no more than 1,024 tasks
+
+
+def describe(context: Context) -> None:
+    stages, stage = context.store.evaluations, context.stage
+    for tries in range(1, TRIES + 1):
+        try:
+            with context.start_agent() as agent:
+                described = examine(context.file.study, agent)
+        except FaultError as fault:
+            if fault.kind in (Kind.KILLED, Kind.VANISHED) and tries < TRIES:
+                stages.update(stage, detail=f"trying again: {fault.cause}")
+                continue
+            own = fault.kind in (Kind.AGENT, Kind.KILLED)
+            result = {"fault": "agent" if own else "platform", "cause": fault.cause, "log": fault.log}
+            stages.end(stage, "failed", with_last_lines(fault.cause, fault.log), result)
+        else:
+            context.file.refuse(described.problems)
+            stages.end(stage, "done", result=described.facts.model_dump())
+        return
+
+
+def plan(context: Context) -> None:
+    """An agent that didn't start loses its own lifetimes, and the others go on."""
+    store, file, study = context.store, context.file, context.file.study
+    described = {str(s.agent): s for s in store.evaluations.stages(context.evaluation.id) if s.kind == "describe"}
+    earlier = latest_plan(store, study.name)
+    known = {world.inputs: world for world in earlier.worlds.values()} if earlier else {}
+    register_worlds(study.tasks.values())
+    surveyed = {variant: survey(study, variant, file.folder, known) for variant in variants(study)}
+    made = assemble(file, {name: _facts(described[name]) for name in study.agents}, surveyed)
+
+    notes: list[str] = []
+    schedule = open_run(store, made, file.document.text, context.evaluation.retry_failed, notes.append, context.stage)
+    for name, stage in described.items():
+        if stage.status != "done":
+            failure = Failure(**stage.result) if stage.result else Failure("platform", str(stage.detail))
+            cause = f"it didn't start: {failure.cause}"
+            status = "failed" if failure.fault == "agent" else "interrupted"
+            schedule.give_up(name, status, Failure(failure.fault, cause, failure.log))
+            notes.append(f"{quote(name)} {status}: {cause}")
+    batches = list(_batches(context, made, schedule))
+    store.evaluations.end_plan(context.stage, schedule.revision.id, batches, "\n".join(notes))
+
+
+def _facts(stage: Stage) -> AgentFacts:
+    if stage.status == "done":
+        return AgentFacts(**stage.result)
+    code = key_of("absent", stage.agent)
+    return AgentFacts(version="unknown", code=code, shares_process=False, learns_in_act=False, deterministic=True)
+
+
+def _batches(context: Context, made: Plan, schedule: Schedule) -> Iterator[Batch]:
+    """Each agent's open lifetimes, in as many batches as the team can run at once, or as their lanes need if fewer."""
+    left = defaultdict(list)
+    for (agent, repeat), (status, _) in schedule.standing().items():
+        if status == "running":
+            left[agent].append(repeat)
+    lanes = context.evaluation.lanes or context.config.lanes
+    for agent, repeats in left.items():
+        together = max(lanes // made.study.agents[agent].envs, 1) if made.agents[agent].shares_process else 1
+        most = min(context.config.parallelism_of(context.evaluation.team), max(_MOST_BATCHES // len(left), 1))
+        for share in _split(repeats, min(math.ceil(len(repeats) / together), most)):
+            yield Batch(agent, share, schedule.progress.share(agent, share).total)
+
+
+def _split(items: Sequence[int], parts: int) -> Iterator[Sequence[int]]:
+    return (items[part * len(items) // parts : (part + 1) * len(items) // parts] for part in range(parts))

@@ -1,0 +1,95 @@
+"""The site that is this machine. Its Jobs are processes, which end with the scheduler and are not sandboxed."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from everlearn.executors.processes import Child, Output, describe_exit
+from everlearn.executors.stages import environment
+from everlearn.executors.stages.site import AgentJob, JobId, JobState, UnfitError, WorldJob
+from everlearn.installation.config import Config
+
+_LOG_CHARACTERS = 1 << 20
+
+
+class _Secrets:
+    """In memory, so they last as long as the service."""
+
+    def __init__(self) -> None:
+        self._teams: dict[str, dict[str, str]] = {}
+
+    def read(self, team: str) -> dict[str, str]:
+        return dict(self._teams.get(team, {}))
+
+    def write(self, team: str, name: str, value: str | None) -> None:
+        own = self._teams.setdefault(team, {})
+        if value is None:
+            own.pop(name, None)
+        else:
+            own[name] = value
+
+
+class ProcessSite:
+    name = "local"
+
+    def __init__(self, config: Config, store_url: str) -> None:
+        self._config, self._store_url = config, store_url
+        self._children: dict[JobId, tuple[Child, JobState]] = {}
+        self.secrets = _Secrets()
+
+    def jobs(self) -> Mapping[JobId, JobState]:
+        states = {}
+        for job, (child, running) in self._children.items():
+            status = child.status()
+            ending = status is not None and JobState(
+                "ended", describe_exit(status), "killed" if status < 0 else "exited"
+            )
+            states[job] = ending or running
+        return states
+
+    def start(self, job: WorldJob | AgentJob) -> None:
+        if job.id in self._children:
+            return
+        child = Child()
+        try:
+            arguments, variables, state = self._world(job) if isinstance(job, WorldJob) else self._agent(job, child)
+            # The service's own variables hold tokens and passwords.
+            inherited = {name: value for name, value in os.environ.items() if not name.startswith("EVERLEARN_")}
+            child.start(
+                [sys.executable, *arguments], Path(child.folder), inherited | variables, Output(_LOG_CHARACTERS)
+            )
+        except BaseException:
+            child.stop()
+            raise
+        self._children[job.id] = child, state
+
+    def log(self, job: JobId, mark: str | None) -> tuple[str, str | None]:
+        child = self._children[job][0]
+        return child.output.take(whole=child.status() is not None), None
+
+    def remove(self, job: JobId) -> None:
+        if job in self._children:
+            self._children.pop(job)[0].stop()
+
+    def renew(self) -> None:
+        pass
+
+    def close(self) -> None:
+        for job in list(self._children):
+            self.remove(job)
+
+    def _world(self, job: WorldJob) -> tuple[list[str], dict[str, str], JobState]:
+        own = self.secrets.read(job.team)
+        variables = environment.world_variables(self._config) | {environment.STORE_VARIABLE: self._store_url}
+        variables |= {environment.HIDDEN_PREFIX + name: own[name] for name in job.secrets if name in own}
+        return environment.world_arguments(job), variables, JobState("running")
+
+    def _agent(self, job: AgentJob, child: Child) -> tuple[list[str], dict[str, str], JobState]:
+        arguments = environment.agent_arguments(job)
+        if arguments is None:
+            raise UnfitError("can't start: an image needs Kubernetes")
+        address, loader = child.address("agent"), child.address("loader")
+        variables = environment.agent_variables(job, self._config, address, loader)
+        variables |= environment.agent_secrets(job, self._config, self.secrets.read(job.team))
+        return arguments, variables, JobState("running", address=address, loader=loader)

@@ -1,0 +1,21 @@
+"""Opens a site by its name."""
+
+from everlearn.executors.stages.processes import ProcessSite
+from everlearn.executors.stages.site import Site
+from everlearn.installation.config import Config
+from everlearn.study.errors import StudyError
+from everlearn_db import Store
+
+
+def open_site(on: str, config: Config, store: Store) -> Site:
+    """Raises `StudyError` if the settings don't allow for it."""
+    if on == "local":
+        return ProcessSite(config, store.url)
+    if config.kubernetes is None:
+        raise StudyError("running on Kubernetes needs the section `kubernetes` in the operator's settings")
+    if store.url.startswith("sqlite"):
+        raise StudyError("pods can't reach a store on this machine; give the cluster's as --store postgresql://…")
+
+    from everlearn.executors.kubernetes.site import KubernetesSite
+
+    return KubernetesSite(config, config.kubernetes, store.evaluations.store_id())
