@@ -1,7 +1,7 @@
 """The store: tables, migrations, and the one class that reads and writes them."""
 
 from everlearn_db.columns import metadata
-from everlearn_db.database import StoreBusyError, StoreError, StoreUnavailableError
+from everlearn_db.errors import StoreBusyError, StoreError, StoreUnavailableError
 from everlearn_db.rows import DEFAULT_TEAM, Failure, Outcome, Position, Revision
 from everlearn_db.store import Store
 from everlearn_db.writer import Writer

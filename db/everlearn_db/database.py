@@ -1,154 +1,200 @@
-"""The connection to the database: opening it, migrating it, and transactions that wait while it is busy."""
+"""The connection to the database: opening it, and reads and writes that wait while it is busy or away."""
 
-import sqlite3
+import contextlib
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
+from everlearn_db import schema
+from everlearn_db.backend import T, Work, backend_for
+from everlearn_db.errors import StoreBusyError, StoreError, StoreUnavailableError
+from everlearn_db.sqlite import Sqlite
+
+__all__ = ["HEAD", "Database", "StoreBusyError", "StoreError", "StoreUnavailableError"]
+
 HEAD = "0001"
 """The newest migration. Knowing it saves importing Alembic at every start."""
-FILE_NAME = "everlearn.db"
-_BUSY_SECONDS = 2  # SQLite waits in C, deaf to Ctrl-C, so its own wait is kept short
-_T = TypeVar("_T")
-
-
-class StoreError(Exception):
-    """The store can't be used as it was asked to be."""
-
-
-class StoreUnavailableError(StoreError):
-    """The store can't be read or written just now. Nothing that was committed is lost."""
-
-
-class StoreBusyError(StoreError):
-    """Another process is running the same study."""
+_WAIT_SECONDS = 300.0
+_LONGEST_PAUSE = 1.0
 
 
 class Database:
-    def __init__(self, location: str, create: bool) -> None:
-        self.path = database_path(location)
-        self.wait_seconds = 300.0
-        self.waiting = False
-        self.on_wait: Callable[[str], None] = lambda _: None
-        if not create and not self.path.is_file():
-            raise StoreError(f"there is no store at {location}; `everlearn run` makes one")
+    """Any number of threads may use it at once."""
+
+    def __init__(
+        self,
+        location: str,
+        create: bool,
+        wait_seconds: float = 0,
+        on_wait: Callable[[str], None] | None = None,
+        migrate: bool = False,
+    ) -> None:
+        """`wait_seconds` is for a server that is down at this moment. `migrate` upgrades even a shared store."""
+        self.backend = backend = backend_for(location)
+        self.engine = backend.engine
+        self.wait_seconds = wait_seconds if backend.shared else _WAIT_SECONDS
+        self.on_wait: Callable[[str], None] = on_wait or (lambda _: None)
+        self._waiters, self._told, self._telling = 0, False, threading.Lock()
+        if isinstance(backend, Sqlite):
+            if not create and not backend.path.is_file():
+                raise StoreError(f"there is no store at {location}; `everlearn run` makes one")
+            backend.make_folder()
         try:
-            if not self.path.parent.is_dir():
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                (self.path.parent / ".gitignore").write_text("*\n")
-        except OSError as error:
-            raise StoreError(f"can't make a store at {location}: {error.strerror}") from None
-        url = sa.URL.create("sqlite", database=str(self.path))
-        self.engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS})
-        sa.event.listen(self.engine, "connect", _set_up)
-        if self._patiently(self._version) != HEAD:
-            self.write(self._migrate)
+            self.found = self.patiently(self._version)
+            """The migration that the store was at when it was opened, or None if it was empty."""
+            self.wait_seconds = _WAIT_SECONDS
+            if self.found != HEAD:
+                self._upgrade(create, migrate)
+        except BaseException:
+            self.close()
+            raise
 
-    def write(self, work: Callable[[sa.Connection], _T]) -> _T:
-        """Run `work` in one transaction. It is run again from its start if the database was busy."""
+    @property
+    def waiting(self) -> bool:
+        """Whether any thread is waiting for the database."""
+        return self._waiters > 0
 
-        def transaction() -> _T:
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def ping(self) -> bool:
+        """Whether the database answers. It is not waited for."""
+        for _ in range(2):  # the first connection may be one from before a restart
+            with contextlib.suppress(sa.exc.DBAPIError), self.engine.connect() as connection:
+                return bool(connection.scalar(sa.select(1)))
+        return False
+
+    def write(self, work: Work[T]) -> T:
+        """Commit `work` once, in one transaction. It is run again from its start if the database was busy or away."""
+        with self.backend.transaction(work) as attempt:
+            return self.patiently(attempt)
+
+    def alter(self, work: Work[T]) -> T:
+        """Change the schema while no other does. `work` must do no harm if it is committed twice."""
+
+        def attempt() -> T:
+            # With no receipt, whose table may not be there yet.
             with self.engine.begin() as connection:
-                # Taking the lock first: a reader that later wants to write is refused without a wait.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                slow = "SET LOCAL idle_in_transaction_session_timeout = '10min'"
+                connection.exec_driver_sql(slow if self.backend.shared else "BEGIN IMMEDIATE")
+                self.serialise(connection, "schema")
                 return work(connection)
 
-        return self._patiently(transaction)
+        return self.patiently(attempt)
 
     def serialise(self, connection: sa.Connection, topic: str) -> None:
         """Until this transaction ends, others that ask for the same topic wait. On SQLite all writers do."""
+        self.backend.serialise(connection, topic)
 
-    def ping(self) -> bool:
+    def select(self, query: sa.Executable) -> list[sa.Row[Any]]:
+        def read() -> list[sa.Row[Any]]:
+            with self.engine.connect() as connection:
+                return list(connection.execute(query))
+
+        return self.patiently(read)
+
+    def stream(self, table: sa.Table, which: sa.ColumnElement[bool], at_once: int) -> Iterator[sa.Row[Any]]:
+        """Rows in the order of their key. After an outage it goes on from the last that it gave."""
+        key = list(table.primary_key)
+        query = sa.select(table).where(which).order_by(*key).execution_options(yield_per=at_once)
+        last: sa.Row[Any] | None = None
+        parts: Iterator[Any] | None = None
+
+        def fetch() -> Any:
+            nonlocal parts
+            try:
+                if parts is None:
+                    connection = stack.enter_context(self.engine.connect())
+                    self.backend.begin_reading(connection)
+                    after = [] if last is None else [sa.tuple_(*key) > tuple(last._mapping[each] for each in key)]
+                    parts = connection.execute(query.where(*after)).partitions()
+                return next(parts, None)
+            except sa.exc.DBAPIError:
+                parts = None
+                stack.close()
+                raise
+
+        stack = contextlib.ExitStack()
         try:
-            return self._version() is not None
-        except sa.exc.DBAPIError:
-            return False
+            while part := self.patiently(fetch):
+                yield from part
+                last = part[-1]
+        finally:
+            with contextlib.suppress(sa.exc.DBAPIError):  # a reader has nothing to lose with its connection
+                stack.close()
 
-    def select(self, query: sa.Select[Any]) -> list[sa.Row[Any]]:
-        with self.reading() as connection:
-            return list(connection.execute(query))
-
-    @contextmanager
+    @contextlib.contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """A connection that sees the database as it was at its first query."""
+        """A connection that sees the database as it was at its first query. It doesn't wait out an outage."""
         try:
             with self.engine.connect() as connection:
-                connection.exec_driver_sql("BEGIN")
+                self.backend.begin_reading(connection)
                 yield connection
         except sa.exc.DBAPIError as error:
-            raise self._explain(error) from error
+            raise self.backend.explain(error) from error
 
-    def _patiently(self, work: Callable[[], _T]) -> _T:
-        started, pause = time.monotonic(), 0.01
-        told = False
-        while True:
-            try:
-                result = work()
-                self.waiting = False
-                return result
-            except sa.exc.DBAPIError as error:
-                waited = time.monotonic() - started
-                if not _code(error).startswith(("SQLITE_BUSY", "SQLITE_LOCKED")) or waited > self.wait_seconds:
-                    raise self._explain(error) from error
-            if waited > 2 * _BUSY_SECONDS and not told:
-                self.on_wait(f"waiting for the store at {self.path.parent}, which another program has locked")
-                told = self.waiting = True
-            time.sleep(pause)
-            pause = min(2 * pause, 1)
+    def patiently(self, call: Callable[[], T]) -> T:
+        """Repeat `call` until the database is no longer in its way, or `wait_seconds` have passed."""
+        started, pause = time.monotonic(), 0.0
+        with contextlib.ExitStack() as stack:
+            counted = False
+            while True:
+                try:
+                    result = call()
+                    break
+                except ValueError as error:
+                    if "NUL" not in str(error):
+                        raise
+                    raise StoreError("the store can't hold text that has a NUL character") from None
+                except sa.exc.DBAPIError as error:
+                    waited, hindrance = time.monotonic() - started, self.backend.hindrance(error)
+                    stale = error.connection_invalidated and not pause  # it may have been lost long ago
+                    if hindrance is None or (waited > self.wait_seconds and not stale):
+                        raise self.backend.explain(error) from error
+                if waited > self.backend.quiet_seconds and not counted:
+                    counted = True
+                    stack.enter_context(self._counted_as_waiting(hindrance))
+                time.sleep(pause)
+                pause = min(max(2 * pause, 0.01), _LONGEST_PAUSE)
+        if self._told:
+            self._tell_of_return()
+        return result
 
-    def _explain(self, error: sa.exc.DBAPIError) -> StoreError:
-        where, code = self.path.parent, _code(error)
-        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            return StoreUnavailableError(
-                f"can't write to the store at {where}: the disk is full or failing ({error.orig})"
-            )
-        if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            return StoreUnavailableError(f"the store at {where} stayed locked past limits.wait_seconds")
-        return StoreError(f"can't use the store at {where}: {error.orig}")
+    @contextlib.contextmanager
+    def _counted_as_waiting(self, hindrance: str) -> Iterator[None]:
+        with self._telling:
+            self._waiters += 1
+            news, self._told = not self._told, True
+        try:
+            if news:
+                self.on_wait(f"waiting for the store at {self.backend.where}, {hindrance}")
+            yield
+        finally:
+            with self._telling:
+                self._waiters -= 1
+
+    def _tell_of_return(self) -> None:
+        with self._telling:
+            if news := self._told and not self._waiters:
+                self._told = False
+        if news:
+            self.on_wait(f"the store at {self.backend.where} is back")
 
     def _version(self) -> str | None:
         with self.engine.connect() as connection:
-            if not sa.inspect(connection).has_table("alembic_version"):
-                return None
-            return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+            return schema.version(connection)
 
-    def _migrate(self, connection: sa.Connection) -> None:
-        from alembic import command, config, util
-
-        settings = config.Config(attributes={"connection": connection})
-        settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-        try:
-            command.upgrade(settings, "head")
-        except util.CommandError as error:
-            raise StoreError(
-                f"the store at {self.path.parent} was written by a newer Everlearn; upgrade to open it"
-            ) from error
-
-
-def database_path(location: str) -> Path:
-    """The SQLite file of a store that is given as a folder or as a `sqlite:///` URL."""
-    if location.startswith("sqlite:///"):
-        return Path(location.removeprefix("sqlite:///")).absolute()
-    if "://" in location:
-        raise StoreError(f"a store is a folder or a sqlite:/// URL; {location.partition('://')[0]}:// is not supported")
-    path = Path(location).expanduser().absolute()
-    if path.is_file():
-        raise StoreError(f"{location} is a file; a store is a folder, or a URL such as sqlite:///{location}")
-    return path / FILE_NAME
-
-
-def _code(error: sa.exc.DBAPIError) -> str:
-    return str(getattr(error.orig, "sqlite_errorname", ""))
-
-
-def _set_up(connection: sqlite3.Connection, _: Any) -> None:
-    connection.isolation_level = None  # transactions are begun by hand, so that they cover reads and migrations too
-    connection.execute("PRAGMA journal_mode = WAL")
-    # A power cut may lose the last commits, which are then played again, but can't damage the file.
-    connection.execute("PRAGMA synchronous = NORMAL")
-    connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA journal_size_limit = 67108864")
+    def _upgrade(self, create: bool, migrate: bool) -> None:
+        where, shared = self.backend.where, self.backend.shared
+        if self.found is None and shared and not create:
+            raise StoreError(f"there is no store at {where}; `everlearn db migrate` makes one")
+        if self.found and not (len(self.found) == len(HEAD) and self.found.isdigit()):
+            raise StoreError(f"the database at {where} is another program's; give Everlearn one of its own")
+        if self.found and self.found > HEAD:
+            raise StoreError(f"the store at {where} was written by a newer Everlearn; upgrade to open it")
+        if self.found and shared and not migrate:
+            raise StoreError(f"the store at {where} is from an older Everlearn; `everlearn db migrate` upgrades it")
+        self.alter(schema.upgrade)

@@ -35,6 +35,7 @@ bundle_chunks = sa.Table(
     key("digest", sa.Text),
     key("number", sa.Integer),
     column("data", sa.LargeBinary),
+    column("written_at", TIME, server_default=sa.func.now()),
 )
 
 submissions = sa.Table(

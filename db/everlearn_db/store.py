@@ -1,32 +1,31 @@
 """The Store: everything that is kept of studies, and the only way to it."""
 
 import copy
-import hashlib
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
 import sqlalchemy as sa
-import zstandard
 
-from everlearn_db import tables
+from everlearn_db import analyses, locks, pruning, snapshots, tables
+from everlearn_db.backend import T, Work, backend_for
 from everlearn_db.columns import storable
-from everlearn_db.database import Database, StoreBusyError, StoreError, StoreUnavailableError, database_path
+from everlearn_db.database import Database
+from everlearn_db.errors import StoreBusyError, StoreError, TakenOverError
 from everlearn_db.evaluations import Evaluations, Stage
 from everlearn_db.platform_tables import evaluations, stages
 from everlearn_db.rows import DEFAULT_TEAM, Failure, Outcome, Revision
+from everlearn_db.sqlite import Sqlite
 from everlearn_db.tables import attempts, lifetimes, placements, runs, segments, studies
 from everlearn_db.teams import Teams
-from everlearn_db.writer import Writer, batches, chunks_of, end_attempts, end_runs, outcome_of
-
-_LOCK_SECONDS = 1.0  # a reader holds the lock for an instant, to see whether anyone else does
+from everlearn_db.writer import Writer, batches, check_run, end_attempts, end_runs, outcome_of
 
 
 class Store:
-    """A store in a folder or at a `sqlite:///` URL. Many processes may have it open at once."""
+    """A store in a folder or at a URL. Many processes and threads may use it at once."""
 
     def __init__(
         self,
@@ -36,12 +35,13 @@ class Store:
         wait_seconds: float = 0,
         on_wait: Callable[[str], None] | None = None,
     ) -> None:
-        self._database = Database(str(location), create)
-        self._database.on_wait = on_wait or self._database.on_wait
+        """`wait_seconds` is how long to wait for a server that is down at this moment."""
+        self.database = Database(str(location), create, wait_seconds, on_wait)
+        self._writers = weakref.WeakSet[Writer]()
         self.team = team
         """Whose studies and segments it has. Other teams' are out of its sight."""
-        self.teams = Teams(self._database)
-        self.evaluations = Evaluations(self._database)
+        self.teams = Teams(self.database)
+        self.evaluations = Evaluations(self.database)
 
     def of_team(self, team: str) -> Self:
         """The same store, on the same connections, as another team sees it."""
@@ -51,23 +51,28 @@ class Store:
 
     @staticmethod
     def exists(location: str | Path) -> bool:
-        return database_path(str(location)).is_file()
-
-    @property
-    def database(self) -> Database:
-        return self._database
+        """A server is taken to have one, and is not asked."""
+        backend = backend_for(str(location))
+        return not isinstance(backend, Sqlite) or backend.path.is_file()
 
     @property
     def url(self) -> str:
-        """Opens this store from any working directory."""
-        return f"sqlite:///{self._database.path}"
+        """Opens this store from any working directory. It may hold a password."""
+        return self.database.backend.url
+
+    @property
+    def where(self) -> str:
+        """Names this store in a message."""
+        return self.database.backend.where
 
     def wait_up_to(self, seconds: float, on_wait: Callable[[str], None]) -> None:
-        """Say how long to wait for a busy database, and whom to tell."""
-        self._database.wait_seconds, self._database.on_wait = seconds, on_wait
+        """Say how long to wait for a database that is busy or away, and whom to tell."""
+        self.database.wait_seconds, self.database.on_wait = seconds, on_wait
 
     def close(self) -> None:
-        self._database.engine.dispose()
+        for writer in list(self._writers):
+            writer.close()
+        self.database.close()
 
     # Studies
 
@@ -75,15 +80,12 @@ class Store:
         """Every revision of a study, or the latest of every study; the oldest first."""
         latest = sa.select(sa.func.max(studies.c.id)).filter_by(team=self.team).group_by(studies.c.name)
         wanted = studies.c.id.in_(latest) if name is None else (studies.c.name == name) & (studies.c.team == self.team)
-        return [
-            Revision(row.id, row.name, row.revision, row.created_at, row.source, row.plan)
-            for row in self._database.select(sa.select(studies).where(wanted).order_by(studies.c.id))
-        ]
+        return self._revisions(wanted)
 
     def revision(self, study: int) -> Revision:
         """The team's revision with this id."""
-        for row in self._database.select(sa.select(studies).filter_by(id=study, team=self.team)):
-            return Revision(row.id, row.name, row.revision, row.created_at, row.source, row.plan)
+        for revision in self._revisions((studies.c.id == study) & (studies.c.team == self.team)):
+            return revision
         raise StoreError(f"the team has no revision with the id {study}")
 
     def add_revision(
@@ -98,17 +100,10 @@ class Store:
         now = datetime.now(UTC)
 
         def work(connection: sa.Connection) -> Revision:
-            number = (
-                connection.scalar(sa.select(sa.func.max(studies.c.revision)).filter_by(team=self.team, name=name)) or 0
-            ) + 1
-            row = {
-                "team": self.team,
-                "name": name,
-                "revision": number,
-                "created_at": now,
-                "source": source,
-                "plan": plan,
-            }
+            self.database.serialise(connection, locks.of_study(self.team, name))
+            named = {"team": self.team, "name": name}
+            number = (connection.scalar(sa.select(sa.func.max(studies.c.revision)).filter_by(**named)) or 0) + 1
+            row = named | {"revision": number, "created_at": now, "source": source, "plan": plan}
             study = connection.execute(studies.insert().returning(studies.c.id), row).scalar_one()
             rows = [{"study_id": study, "agent": a, "repeat": r, "status": "running", "retries": 0} for a, r in names]
             connection.execute(lifetimes.insert(), rows)
@@ -116,58 +111,44 @@ class Store:
                 connection.execute(tables.tasks.insert().values(study_id=study), tasks)
             return Revision(study, name, number, now, source, plan)
 
-        return self._database.write(work)
+        return self.database.write(work)
 
-    @contextmanager
-    def lead(self, site: str) -> Iterator[Callable[[], bool]]:
+    def pin(self, revision: Revision, pinned: bool = True) -> None:
+        """Keep a revision's transitions and snapshots from expiring, or let them again."""
+        update = studies.update().filter_by(id=revision.id).values(pinned=pinned)
+        self.database.write(lambda connection: connection.execute(update))
+
+    def prune(
+        self, transition_days: float | None, snapshot_days: float | None, dry_run: bool = False
+    ) -> dict[str, int]:
+        """Let all teams' old transitions and snapshots expire, unless given None, and sweep up. Counts what went."""
+        return pruning.prune(self.database, transition_days, snapshot_days, dry_run)
+
+    def lead(self, site: str) -> AbstractContextManager[Callable[[], bool]]:
         """Gives a call that tries, without waiting, to be or stay the only scheduler of a site."""
-        lock = filelock.FileLock(self._database.path.with_name(f"{self._database.path.stem}-locks") / site)
-
-        def leads() -> bool:
-            with suppress(filelock.Timeout):
-                return lock.is_locked or bool(lock.acquire(timeout=0))
-            return False
-
-        try:
-            yield leads
-        finally:
-            lock.release(force=True)
+        return locks.contending(self.database, f"site {site}")
 
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:
-        """Be the only process that runs a study. The system lets go of the lock however the process ends."""
-        try:
-            lock = self._lock(name).acquire(timeout=_LOCK_SECONDS).lock
-        except filelock.Timeout:
-            raise StoreBusyError(f'the study "{name}" is already running in another process on this store') from None
-        except OSError as error:
-            raise StoreUnavailableError(f"can't lock the study: {error}") from None
-        try:
+        """Be the only process that runs a study. The lock goes however the process ends."""
+        with locks.holding(self.database, locks.of_study(self.team, name)) as taken:
+            if not taken:
+                raise StoreBusyError(f'the study "{name}" is already running in another process on this store')
+            query = sa.select(evaluations.c.id).filter_by(team=self.team, name=name, status="running")
+            for (other,) in self.database.select(query):
+                raise StoreBusyError(
+                    f'the study "{name}" is already running as evaluation {other}; wait for it or cancel it'
+                )
             yield
-        finally:
-            lock.release()
 
     def is_held(self, name: str) -> bool:
         """Whether a process runs the study by itself, which the stages of an evaluation don't."""
-        try:
-            with self._lock(name).acquire(timeout=0.1):
-                return False
-        except filelock.Timeout:
-            return True
-        except OSError:  # a store that can only be read
-            return False
+        return locks.is_held(self.database, locks.of_study(self.team, name))
 
     def is_running(self, revision: Revision) -> bool:
-        if self._database.select(sa.select(evaluations.c.id).filter_by(study_id=revision.id, status="running")):
+        if self.database.select(sa.select(evaluations.c.id).filter_by(study_id=revision.id, status="running")):
             return True
-        lock = self._lock(revision.name)
-        try:
-            with lock.acquire(timeout=0.1):
-                return False
-        except filelock.Timeout:
-            return self.revisions(revision.name)[-1].id == revision.id
-        except OSError:  # a store that can only be read
-            return False
+        return self.is_held(revision.name) and self.revisions(revision.name)[-1].id == revision.id
 
     def start_run(self, revision: Revision, versions: Mapping[str, str], stage: Stage | None = None) -> int:
         """Record a run, and end those that it replaces: the batch's if `stage` is one, and else all of the study's.
@@ -178,7 +159,7 @@ class Store:
         def work(connection: sa.Connection) -> int:
             current = sa.select(stages.c.id).filter_by(id=stage and stage.id, launch=stage and stage.launch)
             if stage and not connection.execute(current.with_for_update()).first():
-                raise StoreUnavailableError("another run has taken over this study")
+                raise TakenOverError
             revisions = sa.select(studies.c.id).filter_by(team=self.team, name=revision.name)
             is_batch = stage is not None and stage.kind == "batch"
             end_runs(connection, runs.c.stage_id == stage.id if stage and is_batch else runs.c.study_id.in_(revisions))
@@ -188,13 +169,14 @@ class Store:
             insert = runs.insert().values(started_at=datetime.now(UTC)).returning(runs.c.id)
             return int(connection.execute(insert, row).scalar_one())
 
-        return self._database.write(work)
+        return self.database.write(work)
 
     def place(self, revision: Revision, rows: Sequence[Mapping[str, Any]], run: int | None = None) -> None:
         """Record where segments stand in a revision. Places that are known already are left as they are."""
         if rows:
-            insert = placements.insert().prefix_with("OR IGNORE", dialect="sqlite").values(study_id=revision.id)
-            self._database.write(lambda connection: connection.execute(insert, rows))
+            insert = self.database.backend.insert_new(placements).values(study_id=revision.id)
+            scoped = [{**row, "segment_key": self.scoped(row["segment_key"])} for row in rows]
+            self._write_for(run, lambda connection: connection.execute(insert, scoped))
 
     def set_lifetimes(
         self, run: int, revision: Revision, states: Mapping[tuple[str, int], tuple[str, int, Failure | None]]
@@ -207,108 +189,92 @@ class Store:
             for (agent, repeat), (status, retries, failure) in states.items()
         ]
         if rows:
-            self._database.write(lambda connection: connection.execute(update, rows))
+            self._write_for(run, lambda connection: connection.execute(update, rows))
 
     # Segments
 
+    def scoped(self, key: str) -> str:
+        """A segment's key as the tables have it. Teams share no segments, and so no failures and no logs."""
+        return f"{self.team}/{key}"
+
     def committed(self, keys: Sequence[str]) -> dict[str, Outcome]:
-        queries = (sa.select(segments).where(segments.c.key.in_(batch)) for batch in batches(keys))
-        return {row.key: outcome_of(row) for query in queries for row in self._database.select(query)}
+        rows = self._by_keys(sa.select(segments), segments.c.key, keys)
+        return {key: outcome_of(row) for key, row in rows}
 
     def failures(self, keys: Sequence[str]) -> list[tuple[str, Failure, int | None]]:
         """The failed attempts at some segments: the key, the failure, and the run that retried it, if any."""
         failed = sa.select(attempts).where(attempts.c.status == "failed").order_by(attempts.c.id)
-        queries = (failed.where(attempts.c.segment_key.in_(batch)) for batch in batches(keys))
-        rows = (row for query in queries for row in self._database.select(query))
-        return [(row.segment_key, Failure(row.fault, row.cause, row.log), row.retried_by) for row in rows]
+        rows = self._by_keys(failed, attempts.c.segment_key, keys)
+        return [(key, Failure(row.fault, row.cause, row.log), row.retried_by) for key, row in rows]
 
     def retry_failures(self, keys: Sequence[str], run: int) -> None:
-        standing = attempts.update().where(attempts.c.status == "failed", attempts.c.retried_by.is_(None))
-        updates = [standing.where(attempts.c.segment_key.in_(batch)).values(retried_by=run) for batch in batches(keys)]
-        self._database.write(lambda connection: [connection.execute(update) for update in updates])
+        standing = attempts.update().filter_by(status="failed", retried_by=None).values(retried_by=run)
+        updates = [standing.where(attempts.c.segment_key.in_(batch)) for batch in batches([*map(self.scoped, keys)])]
+        self._write_for(run, lambda connection: [connection.execute(update) for update in updates])
 
     def begin_attempts(self, run: int, keys: Sequence[str], recording: str) -> list[int]:
         common = {"run_id": run, "status": "running", "recording": recording, "started_at": datetime.now(UTC)}
         insert = attempts.insert().returning(attempts.c.id, sort_by_parameter_order=True)
-        rows = [common | {"segment_key": key} for key in keys]
-        return self._database.write(lambda connection: list(connection.scalars(insert, rows)))
+        rows = [common | {"segment_key": self.scoped(key)} for key in keys]
+        return self._write_for(run, lambda connection: list(connection.scalars(insert, rows)))
 
     def end_attempts(self, ids: Sequence[int], status: str, failure: Failure | None = None) -> None:
         """End attempts as `failed`, `interrupted` or `superseded`, and delete their rows."""
-        self._database.write(lambda connection: end_attempts(connection, ids, status, **_columns(failure)))
+        self.database.write(lambda connection: end_attempts(connection, ids, status, **_columns(failure)))
 
     def add_log(self, attempt: int, text: str) -> None:
-        row = {"attempt_id": attempt, "logged_at": datetime.now(UTC), "text": text}
-        self._database.write(lambda connection: connection.execute(tables.logs.insert(), row))
+        row = {"attempt_id": attempt, "logged_at": datetime.now(UTC), "text": storable(text)}
+        self.database.write(lambda connection: connection.execute(tables.logs.insert(), row))
 
     def writer(self) -> Writer:
-        return Writer(self._database)
+        self._writers.add(writer := Writer(self.database))
+        return writer
 
     def stored_size(self, digest: str) -> int:
         """The bytes that a snapshot takes when compressed."""
-        return int(
-            self._database.select(sa.select(tables.snapshots).where(tables.snapshots.c.digest == digest))[0].stored_size
-        )
+        return int(self.database.select(sa.select(tables.snapshots).filter_by(digest=digest))[0].stored_size)
 
     def read_snapshot(self, digest: str) -> Iterator[bytes]:
         """A snapshot in chunks. Raises, at the latest after the last one, if they are not what was stored."""
-        chunks, found = tables.snapshot_chunks, hashlib.sha256()
-        decompressor = zstandard.ZstdDecompressor()
-        with self._database.reading() as connection:
-            home = connection.execute(sa.select(tables.snapshots).where(tables.snapshots.c.digest == digest)).first()
-            if home is None:
-                raise StoreError(f"the snapshot {digest[:12]} is not in the store")
-            query = sa.select(chunks.c.data).where(chunks_of(home.attempt_id, home.part)).order_by(chunks.c.number)
-            for data in connection.scalars(query):
-                try:
-                    found.update(chunk := decompressor.decompress(data))
-                except zstandard.ZstdError:
-                    break
-                yield chunk
-        if found.hexdigest() != digest:
-            raise StoreError(f"the snapshot {digest[:12]} is damaged")
+        return snapshots.read(self.database, digest)
 
     # Results
 
     def lifetimes(self, revision: Revision) -> list[dict[str, Any]]:
         """One that is recorded as running while no process holds the study was interrupted, and is given as that."""
         alive = self.is_running(revision)
-        rows = [
-            row._asdict()
-            for row in self._database.select(sa.select(lifetimes).where(lifetimes.c.study_id == revision.id))
-        ]
+        rows = [row._asdict() for row in self.database.select(sa.select(lifetimes).filter_by(study_id=revision.id))]
         stopped = {"status": "interrupted", "fault": "platform", "cause": "the run was stopped"}
         return [row | stopped if row["status"] == "running" and not alive else row for row in rows]
 
     def placements(self, revision: Revision) -> list[sa.Row[Any]]:
-        """In the digest's order, each with the `attempt_id`, `end_step` and `recording` of its commit, if any."""
+        """In the digest's order, each with the `attempt_id`, `end_step`, `recording` and `expired` of its commit."""
         joined = placements.outerjoin(segments, segments.c.key == placements.c.segment_key).outerjoin(attempts)
-        query = sa.select(placements, segments.c.attempt_id, segments.c.end_step, attempts.c.recording).select_from(
-            joined
-        )
-        rows = self._database.select(query.where(placements.c.study_id == revision.id))
+        key = sa.func.substr(placements.c.segment_key, len(self.scoped("")) + 1).label("segment_key")
+        own = [key if column.name == key.name else column for column in placements.c]
+        commit = (segments.c.attempt_id, segments.c.end_step, attempts.c.recording, attempts.c.expired)
+        query = sa.select(*own, *commit).select_from(joined)
+        rows = self.database.select(query.where(placements.c.study_id == revision.id))
         # Sorted here, since databases differ in how they order text.
         return sorted(rows, key=lambda row: (row.agent, row.repeat, row.path))
 
     def rows(self, table: sa.Table, ids: Sequence[int]) -> Iterator[sa.Row[Any]]:
         """Some attempts' rows of `episodes`, `transitions` or `summaries`, each attempt's in order."""
-        with self._database.reading() as connection:
-            for batch in batches(ids):
-                yield from connection.execute(
-                    sa.select(table).where(table.c.attempt_id.in_(batch)).order_by(*table.primary_key)
-                )
+        at_once = 200 if table is tables.transitions else 5000  # an observation may take megabytes
+        for batch in batches(ids):
+            yield from self.database.stream(table, table.c.attempt_id.in_(batch), at_once)
 
     def logs(self, key: str) -> list[sa.Row[Any]]:
         """What was logged in every attempt at a segment, with the attempt's status."""
         query = sa.select(tables.logs, attempts.c.status).join(attempts, attempts.c.id == tables.logs.c.attempt_id)
-        return self._database.select(query.where(attempts.c.segment_key == key).order_by(tables.logs.c.id))
+        return self.database.select(query.where(attempts.c.segment_key == self.scoped(key)).order_by(tables.logs.c.id))
 
     def versions(self, revision: Revision) -> list[dict[str, str]]:
         """Of the runs that played the revision's segments, and of its own."""
         keys = sa.select(placements.c.segment_key).where(placements.c.study_id == revision.id)
         played = sa.select(attempts.c.run_id).where(attempts.c.segment_key.in_(keys), attempts.c.status == "committed")
         for wanted in (runs.c.id.in_(played), runs.c.study_id == revision.id):
-            if rows := self._database.select(sa.select(runs.c.versions).where(wanted).order_by(runs.c.id)):
+            if rows := self.database.select(sa.select(runs.c.versions).where(wanted).order_by(runs.c.id)):
                 break
         return [row.versions for row in rows]
 
@@ -316,37 +282,36 @@ class Store:
         self, revision: Revision, rows: Mapping[sa.Table, Sequence[Mapping[str, Any]]], metrics: Sequence[str]
     ) -> None:
         """Replace some metrics' rows of `metrics`, `metric_values` and `comparisons`. Rows lack `study_id`."""
-
-        def work(connection: sa.Connection) -> None:
-            self._database.serialise(connection, f"analysis {revision.id}")
-            for table in (tables.metrics, tables.metric_values, tables.comparisons):
-                connection.execute(table.delete().where(table.c.study_id == revision.id, table.c.metric.in_(metrics)))
-                if rows.get(table):
-                    connection.execute(table.insert().values(study_id=revision.id), rows[table])
-
-        self._database.write(work)
+        analyses.put_metrics(self.database, revision.id, rows, metrics)
 
     def put_report(self, revision: Revision, digest: str, results: str, page: str) -> None:
-        packed = {name: zstandard.compress(text.encode()) for name, text in (("results", results), ("page", page))}
-
-        def work(connection: sa.Connection) -> None:
-            self._database.serialise(connection, f"analysis {revision.id}")
-            connection.execute(tables.reports.delete().filter_by(study_id=revision.id))
-            connection.execute(tables.reports.insert(), {"study_id": revision.id, "digest": digest} | packed)
-
-        self._database.write(work)
+        analyses.put_report(self.database, revision.id, digest, results, page)
 
     def report(self, revision: Revision) -> tuple[str, str] | None:
         """The results as JSON and the page, unless the revision has played since they were stored."""
-        for row in self._database.select(sa.select(tables.reports).filter_by(study_id=revision.id)):
-            return zstandard.decompress(row.results).decode(), zstandard.decompress(row.page).decode()
-        return None
+        return analyses.report(self.database, revision.id)
 
-    def _lock(self, name: str) -> filelock.BaseFileLock:
-        path = self._database.path
-        return filelock.FileLock(
-            path.with_name(f"{path.stem}-locks") / hashlib.sha256(f"{self.team}/{name}".encode()).hexdigest()[:32]
-        )
+    def _revisions(self, wanted: sa.ColumnElement[bool]) -> list[Revision]:
+        rows = self.database.select(sa.select(studies).where(wanted).order_by(studies.c.id))
+        return [Revision(row.id, row.name, row.revision, row.created_at, row.source, row.plan) for row in rows]
+
+    def _by_keys(
+        self, query: sa.Select[Any], column: sa.ColumnElement[str], keys: Sequence[str]
+    ) -> Iterator[tuple[str, sa.Row[Any]]]:
+        for batch in batches(keys):
+            plain = {self.scoped(key): key for key in batch}
+            for row in self.database.select(query.where(column.in_(list(plain)))):
+                yield plain[row._mapping[column]], row
+
+    def _write_for(self, run: int | None, work: Work[T]) -> T:
+        """A run that has been ended, because another took it for dead, can write nothing more."""
+
+        def fenced(connection: sa.Connection) -> T:
+            if run is not None:
+                check_run(connection, run)
+            return work(connection)
+
+        return self.database.write(fenced)
 
 
 def _columns(failure: Failure | None) -> dict[str, Any]:

@@ -80,6 +80,7 @@ attempts = sa.Table(
     optional("ended_at", TIME),
     optional("retried_by", ID, sa.ForeignKey("runs.id")),
     *_failure(),
+    column("expired", sa.Boolean, server_default=sa.false()),  # whether its transitions have been pruned
     sqlite_autoincrement=True,
 )
 
@@ -91,6 +92,8 @@ snapshots = sa.Table(
     column("stored_size", sa.BigInteger),
     column("attempt_id", ID, sa.ForeignKey("attempts.id")),
     column("part", sa.Text),
+    # Its chunks have been pruned. Segments still name it, or what follows them would start without its state.
+    column("expired", sa.Boolean, server_default=sa.false()),
 )
 
 segments = sa.Table(

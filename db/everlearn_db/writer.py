@@ -1,73 +1,88 @@
-"""Streams the rows of running attempts into the store, and commits their segments."""
+"""Streams the rows of running attempts into the store, commits their segments, and ends attempts and runs.
 
+On PostgreSQL writers work side by side, and lock in this order: evaluation, stage, run, attempt, segment, snapshot.
+"""
+
+import contextlib
 import hashlib
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
 import zstandard
 
-from everlearn_db import tables
-from everlearn_db.database import Database, StoreUnavailableError
+from everlearn_db import snapshots, tables
+from everlearn_db.backend import T, Work
+from everlearn_db.database import Database
+from everlearn_db.errors import StoreError, TakenOverError
 from everlearn_db.rows import Outcome, Position
+from everlearn_db.tables import attempts, runs, segments
 
-_BUFFER_BYTES = 8 << 20
-_BUFFER_SECONDS = 1.0
+_BUFFER_BYTES = 16 << 20
+_BATCH_BYTES = _BUFFER_BYTES // 2  # one half is written while the other fills
+_DUE_SECONDS = 0.7
+_OVERDUE_SECONDS = 1.0
 _ROW_BYTES = 200  # of Python's own, beside the data
 _CHUNK_BYTES = 4 << 20
 _KEYS_PER_QUERY = 500
 
 
-@dataclass(frozen=True)
-class _Staged:
-    part: str
-    digest: str
-    size: int
-    stored_size: int
-
-
 class Writer:
-    """One buffer for all the attempts of a process, bounded in size and in age."""
+    """One buffer for all the attempts of a thread, bounded in size and in age. Close it after use.
+
+    A thread of its own writes rows as they age, so that they are seen even while the caller waits for an agent. A row
+    leaves the buffer only once it is written, so no error can make a segment commit without it.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        # The caller appends at the end, with no lock. Whoever has `_writing` removes from the front.
         self._rows: dict[sa.Table, list[tuple[Any, ...]]] = {table: [] for table in tables.STREAMED}
-        # Tuples go straight to the driver: SQLAlchemy's handling of each row would cost more than the step itself.
-        self._inserts = {
-            table: str(
-                table.insert().compile(database.engine, column_keys=[c.name for c in table.c if not c.server_default])
-            )
-            for table in tables.STREAMED
-        }
-        self._staged: dict[int, list[_Staged]] = {}
-        self._bytes = 0
-        self._flushed_at = time.monotonic()
+        self._writing = threading.Lock()
+        self._added = 0
+        self._written = 0
+        self._check_at = 0
+        """The count of bytes added past which `add` has more to do than append."""
+        self._since: float | None = None
+        """When the oldest row came that no write has taken yet."""
+        self._taken_since: float | None = None
+        self._failure: StoreError | None = None
+        self._wake, self._closed = threading.Event(), False
+        self._thread: threading.Thread | None = None
+        self._staged: dict[int, list[snapshots.Staged]] = {}
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-
-    def add(self, table: sa.Table, row: tuple[Any, ...], size: int = 0) -> None:
-        """Buffer a row with the table's columns in order. `size` is that of its bytes."""
-        self._rows[table].append(row)
-        self._bytes += size + _ROW_BYTES
-        if self._bytes > _BUFFER_BYTES:
-            self.flush()
 
     @property
     def lag_seconds(self) -> float:
-        return time.monotonic() - self._flushed_at if self._bytes else 0.0
+        """The age of the oldest row that is not written yet."""
+        since = self._since
+        oldest = self._taken_since or since
+        return time.monotonic() - oldest if oldest else 0.0
 
-    def close(self) -> None:
-        self._clear()
+    def add(self, table: sa.Table, row: tuple[Any, ...], size: int = 0) -> None:
+        """Buffer a row with the table's columns in order. `size` is that of its bytes. Blocks if the buffer is full."""
+        self._rows[table].append(row)
+        self._added += size + _ROW_BYTES
+        if self._since is None or self._added > self._check_at:
+            self._attend()
 
     def flush_if_due(self) -> None:
-        if self._bytes and time.monotonic() - self._flushed_at > _BUFFER_SECONDS:
+        """Call it often. SQLite gives up the interpreter for each row, which makes it slow beside a busy thread."""
+        if not self._database.backend.shared and self.lag_seconds > _DUE_SECONDS:
             self.flush()
 
     def flush(self) -> None:
-        self._database.write(self._insert)
-        self._clear()
+        with self._turn():
+            self._flush()
+
+    def close(self) -> None:
+        """Stop the thread. What is still buffered belongs to attempts that haven't committed, and is not written."""
+        self._closed = True
+        self._wake.set()
 
     def add_snapshot(self, attempt: int, part: str, chunks: Iterable[bytes]) -> str:
         """Compress and stream a snapshot, and return its digest. It can be read once the attempt commits."""
@@ -88,14 +103,15 @@ class Writer:
             if len(pending) >= _CHUNK_BYTES:
                 put()
         put()
-        self._staged.setdefault(attempt, []).append(_Staged(part, digest.hexdigest(), size, stored_size))
+        self._staged.setdefault(attempt, []).append(snapshots.Staged(part, digest.hexdigest(), size, stored_size))
         return digest.hexdigest()
 
     def discard(self, attempt: int) -> None:
         """Forget what is still buffered of an attempt that won't commit."""
         self._staged.pop(attempt, None)
-        for rows in self._rows.values():
-            rows[:] = [row for row in rows if row[0] != attempt]
+        with self._writing:
+            for rows in self._rows.values():
+                rows[:] = [row for row in rows if row[0] != attempt]
 
     def commit(
         self, attempt: int, key: str, parent: str | None, outcome: Outcome, expired: Sequence[str] = ()
@@ -106,37 +122,106 @@ class Writer:
         """
 
         def work(connection: sa.Connection) -> Outcome:
-            self._insert(connection)
-            if first := connection.execute(sa.select(tables.segments).where(tables.segments.c.key == key)).first():
+            # The attempt knows its team, so that a runner needn't.
+            own = sa.select(attempts.c.segment_key).filter_by(id=attempt).with_for_update(key_share=True)
+            stored = str(connection.execute(own).scalar_one())
+            scope = stored.removesuffix(key)
+            self._database.serialise(connection, f"segment {stored}")
+            if first := connection.execute(sa.select(segments).filter_by(key=stored)).first():
                 end_attempts(connection, [attempt], "superseded")
                 return outcome_of(first)
             if not set_status(connection, [attempt], "committed"):
-                raise StoreUnavailableError("another run has taken over this study")
-            for staged in self._staged.get(attempt, ()):
-                _keep_once(connection, attempt, staged)
-            row = dict(zip(("end_step", "end_episodes", "end_started"), outcome.at, strict=True))
-            names = {"snapshot": outcome.snapshot, "world_snapshot": outcome.world_snapshot}
-            connection.execute(
-                tables.segments.insert(), {"key": key, "parent_key": parent, "attempt_id": attempt} | row | names
-            )
-            for old in expired:
-                _drop_snapshots(connection, old)
+                raise TakenOverError
+            row = {"key": stored, "parent_key": parent and scope + parent, "attempt_id": attempt}
+            self._record(connection, row, outcome, [scope + old for old in expired])
             return outcome
 
-        counted = self._database.write(work)
-        self._clear()
+        with self._turn():
+            counted = self._write(work, attempt)
         self._staged.pop(attempt, None)
         return counted
 
-    def _insert(self, connection: sa.Connection) -> None:
-        for table, rows in self._rows.items():
-            if rows:
-                connection.exec_driver_sql(self._inserts[table], rows)
+    def _record(self, connection: sa.Connection, row: dict[str, Any], outcome: Outcome, expired: list[str]) -> None:
+        names = {"snapshot": outcome.snapshot, "world_snapshot": outcome.world_snapshot}
+        old, dropped = segments.c.key.in_(expired), list[str | None]()
+        if expired:
+            held = connection.execute(sa.select(segments.c.snapshot, segments.c.world_snapshot).where(old))
+            dropped = [digest for pair in held for digest in pair]
+        snapshots.lock(self._database, connection, [*names.values(), *dropped])
+        for staged in self._staged.get(row["attempt_id"], ()):
+            snapshots.keep_once(connection, row["attempt_id"], staged)
+        end = dict(zip(("end_step", "end_episodes", "end_started"), outcome.at, strict=True))
+        connection.execute(segments.insert(), row | end | names)
+        if expired:
+            connection.execute(segments.update().where(old).values(snapshot=None, world_snapshot=None))
+        for digest in filter(None, dropped):
+            snapshots.drop_if_unused(connection, digest)
 
-    def _clear(self) -> None:
-        for rows in self._rows.values():
-            rows.clear()
-        self._bytes, self._flushed_at = 0, time.monotonic()
+    def _attend(self) -> None:
+        if self._since is None:
+            self._since = time.monotonic()
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._follow, name="everlearn-writer", daemon=True)
+            self._thread.start()
+        shared = self._database.backend.shared
+        room = _BUFFER_BYTES if shared else _BATCH_BYTES
+        if self._added - self._written > room:
+            with self._turn():
+                if self._added - self._written > room:
+                    self._flush()
+        if shared and self._added - self._written > _BATCH_BYTES:
+            self._wake.set()
+        self._check_at = self._added + _BUFFER_BYTES // 64
+
+    def _follow(self) -> None:
+        # On SQLite the caller has the first chance; see `flush_if_due`.
+        limit = _DUE_SECONDS if self._database.backend.shared else _OVERDUE_SECONDS
+        while True:
+            self._wake.wait(limit if self._failure else limit - self.lag_seconds)
+            self._wake.clear()
+            if self._closed:
+                return
+            with self._writing:
+                if self.lag_seconds >= limit or self._added - self._written > _BATCH_BYTES:
+                    try:
+                        self._flush()
+                    except StoreError as error:
+                        self._failure = error
+            if self._failure:
+                time.sleep(0.05)  # lets a caller that is waiting have its turn
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """If the thread gives up on the database while the caller waits for it, the caller doesn't wait anew."""
+        before = self._failure
+        with self._writing:
+            if self._failure is not None and self._failure is not before:
+                raise self._failure
+            yield
+
+    def _flush(self) -> None:
+        self._write(lambda _: None)
+
+    def _write(self, then: Work[T], *others: int) -> T:
+        """Write the rows that are buffered by now, and do `then`, which may touch `others`, in one transaction."""
+        self._taken_since = self._taken_since or self._since
+        self._since, added = None, self._added
+        taken = {table: rows[:] for table, rows in self._rows.items() if rows}
+        owners = {owner for rows in taken.values() for owner in map(itemgetter(0), rows)}.union(others)
+
+        def work(connection: sa.Connection) -> T:
+            # An attempt can't be ended while this holds it, so none gets rows after its rows were deleted.
+            alive = set(_lock_running(connection, owners, read=True))
+            for table, rows in taken.items():
+                if kept := rows if alive == owners else [row for row in rows if row[0] in alive]:
+                    self._database.backend.append(connection, table, kept)
+            return then(connection)
+
+        result = self._database.write(work)
+        for table, rows in taken.items():
+            del self._rows[table][: len(rows)]
+        self._written, self._taken_since, self._failure = added, None, None
+        return result
 
 
 def outcome_of(row: sa.Row[Any]) -> Outcome:
@@ -145,52 +230,42 @@ def outcome_of(row: sa.Row[Any]) -> Outcome:
 
 def set_status(connection: sa.Connection, ids: Sequence[int], status: str, **columns: Any) -> list[int]:
     """End those of the attempts that are still running, and return them."""
-    running = tables.attempts.update().where(tables.attempts.c.id.in_(ids), tables.attempts.c.status == "running")
-    ended = running.values(status=status, ended_at=datetime.now(UTC), **columns).returning(tables.attempts.c.id)
+    running = attempts.update().where(attempts.c.id.in_(ids), attempts.c.status == "running")
+    ended = running.values(status=status, ended_at=datetime.now(UTC), **columns).returning(attempts.c.id)
     return list(connection.scalars(ended))
 
 
 def end_attempts(connection: sa.Connection, ids: Sequence[int], status: str, **columns: Any) -> None:
     """End attempts without a commit, and delete their rows. One that has committed is left alone."""
-    ended = set_status(connection, ids, status, **columns)
-    for table in tables.STREAMED:
-        connection.execute(table.delete().where(table.c.attempt_id.in_(ended)))
+    for batch in batches(_lock_running(connection, ids, read=False)):
+        set_status(connection, batch, status, **columns)
+        for table in tables.STREAMED:
+            connection.execute(table.delete().where(table.c.attempt_id.in_(batch)))
 
 
 def end_runs(connection: sa.Connection, which: sa.ColumnElement[bool]) -> bool:
     """End runs, so that they can write nothing more, and sweep up after them. Returns whether any had a commit."""
-    runs, attempts = tables.runs, tables.attempts
     ending = runs.update().where(which, runs.c.ended_at.is_(None)).values(ended_at=datetime.now(UTC))
-    theirs = sa.select(attempts.c.id).where(
-        attempts.c.run_id.in_(list(connection.scalars(ending.returning(runs.c.id))))
-    )
-    for batch in batches(list(connection.scalars(theirs.filter_by(status="running")))):
-        end_attempts(connection, batch, "interrupted")
+    if not (ended := list(connection.scalars(ending.returning(runs.c.id)))):
+        return False
+    theirs = sa.select(attempts.c.id).where(attempts.c.run_id.in_(ended))
+    end_attempts(connection, list(connection.scalars(theirs.filter_by(status="running"))), "interrupted")
     return connection.scalar(theirs.filter_by(status="committed").limit(1)) is not None
 
 
-def batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (items[at : at + _KEYS_PER_QUERY] for at in range(0, len(items), _KEYS_PER_QUERY))
+def check_run(connection: sa.Connection, run: int) -> None:
+    """Raise if a run has been ended, and otherwise keep it from being ended before this transaction is."""
+    alive = sa.select(runs.c.id).where(runs.c.id == run, runs.c.ended_at.is_(None))
+    if not connection.execute(alive.with_for_update(read=True)).first():
+        raise TakenOverError
 
 
-def chunks_of(attempt: int, part: str) -> sa.ColumnElement[bool]:
-    return (tables.snapshot_chunks.c.attempt_id == attempt) & (tables.snapshot_chunks.c.part == part)
+def batches(items: Sequence[Any], size: int = _KEYS_PER_QUERY) -> Iterator[Sequence[Any]]:
+    return (items[at : at + size] for at in range(0, len(items), size))
 
 
-def _keep_once(connection: sa.Connection, attempt: int, staged: _Staged) -> None:
-    if connection.scalar(sa.select(tables.snapshots.c.digest).where(tables.snapshots.c.digest == staged.digest)):
-        connection.execute(tables.snapshot_chunks.delete().where(chunks_of(attempt, staged.part)))
-    else:
-        connection.execute(tables.snapshots.insert(), vars(staged) | {"attempt_id": attempt})
-
-
-def _drop_snapshots(connection: sa.Connection, key: str) -> None:
-    segments, snapshots = tables.segments, tables.snapshots
-    held = connection.execute(sa.select(segments.c.snapshot, segments.c.world_snapshot).where(segments.c.key == key))
-    digests = set(held.one()) - {None}
-    connection.execute(segments.update().where(segments.c.key == key).values(snapshot=None, world_snapshot=None))
-    for digest in digests:
-        used = sa.exists().where((segments.c.snapshot == digest) | (segments.c.world_snapshot == digest))
-        unused = snapshots.delete().where(snapshots.c.digest == digest, ~used)
-        for attempt, part in connection.execute(unused.returning(snapshots.c.attempt_id, snapshots.c.part)).all():
-            connection.execute(tables.snapshot_chunks.delete().where(chunks_of(attempt, part)))
+def _lock_running(connection: sa.Connection, ids: Iterable[int], read: bool) -> list[int]:
+    running = sa.select(attempts.c.id).filter_by(status="running").order_by(attempts.c.id)
+    locked = running.with_for_update(read=read, key_share=not read)
+    queries = (locked.where(attempts.c.id.in_(batch)) for batch in batches(sorted(ids)))
+    return [attempt for query in queries for attempt in connection.scalars(query)]

@@ -2,7 +2,6 @@
 
 import enum
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,10 +9,13 @@ import typer
 
 from everlearn.cli.terminal import (
     DEFAULT_STORE,
+    DEFAULT_TEAM,
     UNFINISHED,
     JsonOption,
     StoreOption,
+    TeamOption,
     fail,
+    open_store,
     print_json,
     say,
     stoppable,
@@ -34,7 +36,9 @@ class TableName(enum.StrEnum):
     logs = "logs"
 
 
-def list_studies(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
+def list_studies(
+    store: StoreOption = DEFAULT_STORE, team: TeamOption = DEFAULT_TEAM, as_json: JsonOption = False
+) -> None:
     """List the studies in the store."""
     from rich.console import Console
     from rich.table import Table
@@ -42,9 +46,10 @@ def list_studies(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
 
     from everlearn_db import Store
 
-    found = []
+    found, where = [], store
     if Store.exists(store):
-        with closing(Store(store, create=False)) as opened:
+        with open_store(store, team) as opened:
+            where = opened.where if opened.database.backend.shared else store
             found = [(each, Counter(row["status"] for row in opened.lifetimes(each))) for each in opened.revisions()]
     if as_json:
         studies = [
@@ -64,15 +69,20 @@ def list_studies(store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
             )
         Console().print(table)
     else:
-        say(f"there are no studies in {store} yet; try `everlearn demo`")
+        whose = "" if team == DEFAULT_TEAM else f" of the team {team}"
+        say(f"there are no studies{whose} in {where} yet; try `everlearn demo`")
 
 
 @stoppable()
 def results(
-    name: NameArgument, revision: RevisionOption = None, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False
+    name: NameArgument,
+    revision: RevisionOption = None,
+    store: StoreOption = DEFAULT_STORE,
+    team: TeamOption = DEFAULT_TEAM,
+    as_json: JsonOption = False,
 ) -> None:
     """Show a study's scorecard."""
-    found = analysed(store, name, revision)
+    found = analysed(store, name, revision, team)
     print_results(found, as_json)
     exit_unless_finished(found)
 
@@ -83,9 +93,10 @@ def report(
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write it.")] = Path("report.html"),
     revision: RevisionOption = None,
     store: StoreOption = DEFAULT_STORE,
+    team: TeamOption = DEFAULT_TEAM,
 ) -> None:
     """Write a study's report as one HTML file that opens offline."""
-    write_report(analysed(store, name, revision), out)
+    write_report(analysed(store, name, revision, team), out)
 
 
 @stoppable()
@@ -95,33 +106,38 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE.csv|FILE.parquet", help="Where to write it.", show_default=False)],
     revision: RevisionOption = None,
     store: StoreOption = DEFAULT_STORE,
+    team: TeamOption = DEFAULT_TEAM,
 ) -> None:
     """Write one of a study's tables as CSV or Parquet."""
     from everlearn.report import export as tables
     from everlearn.report.episodes import committed_placements
     from everlearn.report.load import find_revision
-    from everlearn_db import Store
 
     if out.suffix.lower() not in tables.FORMATS:
         fail(f"--out must end in {' or '.join(tables.FORMATS)}, not {out.name}")
-    with closing(Store(store, create=False)) as opened:
+    with open_store(store, team) as opened:
         chosen = find_revision(opened, name, revision)
         with writing(out) as path:
             count = tables.export(opened, chosen, table, path, out.suffix.lower())
         say(f"wrote {count:,} rows to {out}")
         if table is TableName.transitions:
-            for level in sorted({row.recording for row in committed_placements(opened, chosen)} - {"all"}):
+            played = committed_placements(opened, chosen)
+            for level in sorted({row.recording for row in played} - {"all"}):
                 say(f"these are not all the transitions: segments were played with `record: {level}`")
+            if expired := sum(row.expired and row.recording != "summary" for row in played):
+                say(
+                    f"these are not all the transitions: those of {expired:,} of the {len(played):,} segments have "
+                    "expired; `everlearn db pin` keeps a study's"
+                )
         if unfinished := sum(row["status"] != "finished" for row in opened.lifetimes(chosen)):
             say(f"{unfinished} of the lifetimes are not finished; their rows go as far as they got")
 
 
-def analysed(store: str, name: str, revision: int | None = None) -> "Results":
+def analysed(store: str, name: str, revision: int | None = None, team: str = DEFAULT_TEAM) -> "Results":
     from everlearn.report.load import find_revision, load_record
     from everlearn.report.results import analyse
-    from everlearn_db import Store
 
-    with closing(Store(store, create=False)) as opened:
+    with open_store(store, team) as opened:
         return analyse(load_record(opened, find_revision(opened, name, revision)))
 
 

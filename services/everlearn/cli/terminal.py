@@ -9,19 +9,42 @@ import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
+
+if TYPE_CHECKING:
+    from everlearn_db import Store
 
 UNFINISHED, BAD_INPUT = 1, 2
 DEFAULT_STORE = ".everlearn"
 DEFAULT_TEAM = "default"
 
+
+def _check_team(name: str) -> str:
+    if name == DEFAULT_TEAM:
+        return name
+
+    from everlearn.installation.config import check_team
+
+    try:
+        return check_team(name)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
 StoreOption = Annotated[
     str, typer.Option("--store", envvar="EVERLEARN_STORE", metavar="DIR|URL", help="Where results are kept.")
 ]
 TeamOption = Annotated[
-    str, typer.Option("--team", envvar="EVERLEARN_TEAM", metavar="NAME", help="Whose studies, in a shared store.")
+    str,
+    typer.Option(
+        "--team",
+        envvar="EVERLEARN_TEAM",
+        metavar="NAME",
+        callback=_check_team,
+        help="Whose studies, in a shared store.",
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 WorkersOption = Annotated[
@@ -46,6 +69,12 @@ def printable(text: str) -> str:
 def fail(text: str, status: int = BAD_INPUT) -> NoReturn:
     say(text)
     sys.exit(status)
+
+
+def open_store(location: str, team: str = DEFAULT_TEAM, create: bool = False) -> "contextlib.closing[Store]":
+    from everlearn_db import Store
+
+    return contextlib.closing(Store(location, create, team, on_wait=say))
 
 
 def print_json(value: Any) -> None:

@@ -62,6 +62,8 @@ def _transitions(store: Store, revision: Revision) -> Iterator[_Row]:
         return codec_for(space_from_message(pair.observation_space)), codec_for(space_from_message(pair.action_space))
 
     for placement in committed_placements(store, revision):
+        if placement.expired:  # its rows may be there for a while yet
+            continue
         seen, done = codecs(Variant(placement.task, placement.phase, tuple(placement.events)))
         starts = {row.episode: row.start_step for row in store.rows(tables.episodes, [placement.attempt_id])}
         rows = (

@@ -38,6 +38,7 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.Column("written_at", TIME, server_default=sa.func.now(), nullable=False),
         sa.PrimaryKeyConstraint("team", "digest", "number", name="pk_bundle_chunks"),
     )
     op.create_table(
@@ -301,6 +302,7 @@ def upgrade() -> None:
         sa.Column("fault", sa.Text(), nullable=True),
         sa.Column("cause", sa.Text(), nullable=True),
         sa.Column("log", sa.Text(), nullable=True),
+        sa.Column("expired", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.ForeignKeyConstraint(["retried_by"], ["runs.id"], name="fk_attempts_retried_by"),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_attempts_run_id"),
         sa.PrimaryKeyConstraint("id", name="pk_attempts"),
@@ -337,6 +339,7 @@ def upgrade() -> None:
         sa.Column("stored_size", sa.BigInteger(), nullable=False),
         sa.Column("attempt_id", ID, nullable=False),
         sa.Column("part", sa.Text(), nullable=False),
+        sa.Column("expired", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.ForeignKeyConstraint(["attempt_id"], ["attempts.id"], name="fk_snapshots_attempt_id"),
         sa.PrimaryKeyConstraint("digest", name="pk_snapshots"),
     )

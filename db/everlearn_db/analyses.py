@@ -1,0 +1,42 @@
+"""What was worked out from a revision's episodes, kept for those who can't work it out: Grafana and the service."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+import zstandard
+
+from everlearn_db import tables
+from everlearn_db.database import Database
+from everlearn_db.tables import reports
+
+
+def put_metrics(
+    database: Database, study: int, rows: Mapping[sa.Table, Sequence[Mapping[str, Any]]], metrics: Sequence[str]
+) -> None:
+    def work(connection: sa.Connection) -> None:
+        database.serialise(connection, f"analysis {study}")
+        for table in (tables.metrics, tables.metric_values, tables.comparisons):
+            connection.execute(table.delete().where(table.c.study_id == study, table.c.metric.in_(metrics)))
+            if rows.get(table):
+                connection.execute(table.insert().values(study_id=study), rows[table])
+
+    database.write(work)
+
+
+def put_report(database: Database, study: int, digest: str, results: str, page: str) -> None:
+    texts = {"results": results, "page": page}
+    packed = {name: zstandard.compress(text.encode(errors="replace")) for name, text in texts.items()}
+
+    def work(connection: sa.Connection) -> None:
+        database.serialise(connection, f"analysis {study}")
+        connection.execute(reports.delete().filter_by(study_id=study))
+        connection.execute(reports.insert(), {"study_id": study, "digest": digest} | packed)
+
+    database.write(work)
+
+
+def report(database: Database, study: int) -> tuple[str, str] | None:
+    for row in database.select(sa.select(reports).filter_by(study_id=study)):
+        return zstandard.decompress(row.results).decode(), zstandard.decompress(row.page).decode()
+    return None

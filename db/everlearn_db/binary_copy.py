@@ -1,0 +1,47 @@
+"""Rows in the binary format of PostgreSQL's COPY.
+
+A row is its number of fields, and then each field after its length, which is -1 for NULL. This is paid for on every
+step, so it works a column at a time and leaves the loops over rows to C.
+"""
+
+import itertools
+import struct
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from everlearn_db.backend import Rows
+
+_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
+_TRAILER = b"\xff\xff"
+# BigInteger is a kind of Integer, so it comes first.
+_CODES: list[tuple[type, str]] = [(sa.BigInteger, "q"), (sa.Integer, "i"), (sa.Double, "d"), (sa.Boolean, "?")]
+
+
+def encode(columns: Sequence[sa.Column[Any]], rows: Rows) -> bytes:
+    """Columns hold numbers and truth values, which may not be NULL, and text and bytes, which may."""
+    pieces: list[Iterable[bytes]] = []
+    # All from one field of bytes to the next has a fixed size, and is packed by one call for each row.
+    layout = "h"
+    fields: list[Iterable[Any]] = [itertools.repeat(len(columns), len(rows))]
+    for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+        if code := next((code for kind, code in _CODES if isinstance(column.type, kind)), None):
+            layout += f"i{code}"
+            fields += [itertools.repeat(struct.calcsize(f"!{code}")), values]
+            continue
+        data: Sequence[Any] = values
+        if isinstance(column.type, sa.Text):
+            data = [None if text is None else text.encode() for text in data]
+        lengths: Iterable[int] = map(len, data)
+        if column.nullable:
+            lengths = [-1 if each is None else len(each) for each in data]
+            data = [each or b"" for each in data]
+        pieces += [map(struct.Struct(f"!{layout}i").pack, *fields, lengths), data]
+        layout, fields = "", []
+    if fields:
+        pieces.append(map(struct.Struct(f"!{layout}").pack, *fields))
+    flat = [_HEADER, *[b""] * (len(pieces) * len(rows)), _TRAILER]
+    for number, piece in enumerate(pieces):
+        flat[1 + number : -1 : len(pieces)] = piece
+    return b"".join(flat)
