@@ -40,7 +40,7 @@ class ProcessSite:
 
     def jobs(self) -> Mapping[JobId, JobState]:
         states = {}
-        for job, (child, running) in self._children.items():
+        for job, (child, running) in list(self._children.items()):
             status = child.status()
             ending = status is not None and JobState(
                 "ended", describe_exit(status), "killed" if status < 0 else "exited"
