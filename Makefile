@@ -4,15 +4,28 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # Every agent and worker is a new process, which would otherwise compile all of Everlearn again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test setup lint format bench proto constraints clean
+# For `make images`. BUILD may be any program with the flags of `docker build`, such as `podman build`.
+BUILD ?= docker build
+IMAGE_PREFIX ?= everlearn
+IMAGE_TAG ?= $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' agent_sdk/everlearn_sdk/_version.py)
+
+.PHONY: demo airflow test test-cluster setup setup-all lint format bench images dashboards proto constraints clean
 
 demo: .venv/.product  ## Run the bundled study, show its scorecard and write its report
 	$(BIN)/everlearn demo
 
-test: .venv/.tools  ## Run the tests
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+airflow: .venv/.airflow  ## Run Airflow and the platform service on this machine
+	$(BIN)/python scripts/airflow_local.py $(ARGS)
+
+test: .venv/.tools  ## Run the tests that need no cluster
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --ignore tests/cluster $(ARGS)
+
+test-cluster: .venv/.tools  ## Install the chart on the cluster that kubectl reaches, and test it (docs/install.md)
+	$(BIN)/pytest tests/cluster $(ARGS)
 
 setup: .venv/.tools  ## Install Everlearn and its development tools in .venv
+
+setup-all: .venv/.all  ## The same with Airflow, without which some tests skip
 
 lint: .venv/.tools  ## Check style, types and the direction of imports
 	$(BIN)/ruff check
@@ -27,11 +40,21 @@ format: .venv/.tools
 bench: .venv/.product  ## Measure speed, as ratios
 	$(BIN)/python benchmarks/throughput.py
 
+images:  ## Build the four images, named $(IMAGE_PREFIX)-world:$(IMAGE_TAG) and so on
+	$(BUILD) --file Dockerfile.agent --tag $(IMAGE_PREFIX)-agent:$(IMAGE_TAG) .
+	$(BUILD) --file Dockerfile.agent --tag $(IMAGE_PREFIX)-builtins:$(IMAGE_TAG) --target builtins .
+	$(BUILD) --file Dockerfile.world --tag $(IMAGE_PREFIX)-world:$(IMAGE_TAG) .
+	$(BUILD) --file Dockerfile.world --tag $(IMAGE_PREFIX)-airflow:$(IMAGE_TAG) --target airflow .
+
+dashboards: .venv/.tools  ## Write the chart's Grafana dashboards from dashboards/
+	$(BIN)/python -m dashboards
+
 proto:  ## Write the SDK's generated code from proto/
 	PYTHON=$(PYTHON) proto/generate.sh
 
-constraints:  ## Pin the newest versions that resolve
-	rm -rf build/pins && $(PYTHON) -m venv build/pins && build/pins/bin/pip install --quiet --editable '.[dev]'
+constraints:  ## Pin the newest versions that resolve, for every extra and for what only the images install
+	rm -rf build/pins && $(PYTHON) -m venv build/pins
+	build/pins/bin/pip install --quiet --editable '.[dev,all]' apache-airflow-providers-cncf-kubernetes asyncpg hatchling
 	build/pins/bin/pip freeze --exclude-editable >constraints.txt
 
 clean:
@@ -48,3 +71,11 @@ $(BIN)/python:
 .venv/.tools: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/.product
+
+.venv/.airflow: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[airflow]'
+	@touch $@ .venv/.product
+
+.venv/.all: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev,all]'
+	@touch $@ .venv/.airflow .venv/.tools .venv/.product
