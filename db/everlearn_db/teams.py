@@ -1,8 +1,8 @@
-"""What belongs to a team: its tokens, and the agents that it has submitted."""
+"""What belongs to a team: its tokens, the agents that it has submitted, and what it asks about its studies."""
 
 import hashlib
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import IO
@@ -10,7 +10,8 @@ from typing import IO
 import sqlalchemy as sa
 
 from everlearn_db.database import Database, StoreError
-from everlearn_db.platform_tables import bundle_chunks, submissions, tokens
+from everlearn_db.platform_tables import bundle_chunks, evaluations, submissions, tokens
+from everlearn_db.tables import lifetimes, studies
 
 _CHUNK_BYTES = 1 << 20
 _TOKEN_START = "evl_"
@@ -65,6 +66,24 @@ class Teams:
     def team_of(self, token: str) -> str | None:
         query = sa.select(tokens.c.team).where(tokens.c.hash == _hash(token), tokens.c.revoked_at.is_(None))
         return next((row.team for row in self._database.select(query)), None)
+
+    def has_token(self, team: str) -> bool:
+        """Whether it was ever given one. A team whose token is being replaced is still a team."""
+        return bool(self._database.select(sa.select(tokens.c.id).filter_by(team=team).limit(1)))
+
+    def requested(self, team: str, request_id: str) -> int | None:
+        """The evaluation that a request of the team has made."""
+        query = sa.select(evaluations.c.id).filter_by(team=team, request_id=request_id)
+        return next((row.id for row in self._database.select(query)), None)
+
+    def revision_numbers(self, ids: Collection[int]) -> dict[int, int]:
+        """Without reading their plans, which are large, and which a watch would read twice a second."""
+        query = sa.select(studies.c.id, studies.c.revision).where(studies.c.id.in_(ids))
+        return {row.id: row.revision for row in self._database.select(query)} if ids else {}
+
+    def lifetime_counts(self, study: int) -> dict[str, int]:
+        query = sa.select(lifetimes.c.status, sa.func.count().label("number")).filter_by(study_id=study)
+        return {row.status: row.number for row in self._database.select(query.group_by(lifetimes.c.status))}
 
     def add_bundle(self, team: str, file: IO[bytes]) -> str:
         """Keep a bundle, once, and return its digest."""

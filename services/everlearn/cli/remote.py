@@ -1,7 +1,207 @@
-"""Commands."""
+"""The commands that call a shared installation."""
+
+import getpass
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from everlearn.cli.calling import ServerOption, command, connected, follow, print_evaluation
+from everlearn.cli.listing import plain, print_table, when
+from everlearn.cli.terminal import JsonOption, fail, print_json, printable, say, writing
+
+IdArgument = Annotated[int, typer.Argument(metavar="ID", min=1, help="The evaluation's number.", show_default=False)]
+SecretArgument = Annotated[str, typer.Argument(metavar="NAME", help="The environment variable that agents get it in.")]
+
+_SHOWN_FILES = ("results.json", "scorecard.txt")
+_SECRET_BYTES = 1 << 20
+
 
 def register(app: typer.Typer) -> None:
-    pass
+    for each in (submit, submissions, start, watch, cancel, evaluations, fetch):
+        app.command()(each)
+    secret = typer.Typer(help="Manage the secrets that your team's agents may ask for.", no_args_is_help=True)
+    # Extra words are refused by the command itself, since the parser's message would repeat them.
+    secret.command("set", context_settings={"allow_extra_args": True})(set_secret)
+    secret.command("delete")(delete_secret)
+    secret.command("list")(list_secrets)
+    app.add_typer(secret, name="secret")
+
+
+def submit(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What studies call it, under `submitted`.")],
+    folder: Annotated[Path | None, typer.Argument(metavar="[FOLDER]", help="Its source.", show_default=False)] = None,
+    image: Annotated[str | None, typer.Option(metavar="REF", help="An image, in place of a folder.")] = None,
+    entry: Annotated[
+        str | None, typer.Option(metavar="FILE.py:CLASS", help="The agent's class. [default: the folder's only one]")
+    ] = None,
+    base: Annotated[str | None, typer.Option(metavar="NAME", help="The operator's image to run the folder on.")] = None,
+    server: ServerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Send an agent to a shared installation, as its next version."""
+    with connected(server) as client:
+        made = client.submit(name, folder, image=image, entry=entry, base=base)
+    if as_json:
+        print_json({"format": 1} | plain(made))
+    else:
+        print(f"{made.name}@{made.version}")
+        say(f"it runs {made.image or made.entry}; a study names it as `submitted: {made.name}@{made.version}`")
+
+
+def submissions(server: ServerOption = None, as_json: JsonOption = False) -> None:
+    """List your team's submitted agents."""
+    with connected(server) as client:
+        found = client.submissions()
+    if as_json:
+        print_json({"format": 1, "submissions": list(map(plain, found))})
+        return
+    rows = [
+        (f"{each.name}@{each.version}", when(each.created_at), each.image or each.entry, each.base, each.bundle[:12])
+        for each in found
+    ]
+    print_table(("agent", "created", "runs", "base", "bundle"), rows, "there are none yet; try `everlearn submit`")
+
+
+def set_secret(
+    context: typer.Context,
+    name: SecretArgument,
+    from_env: Annotated[bool, typer.Option("--from-env", help="Take the value from your own variable NAME.")] = False,
+    server: ServerOption = None,
+) -> None:
+    """Store a secret. Its value comes from standard input or a prompt, and can't be read back."""
+    if context.args or "=" in name:
+        fail("a secret's value is never an argument, which others can see; pipe it in, type it, or use --from-env")
+    with connected(server) as client:
+        if from_env and name not in os.environ:
+            fail(f"the variable {name} is not set")
+        client.set_secret(name, os.environ[name] if from_env else _read_secret(name))
+    say(f"stored {name}; an agent gets it with `secrets: [{name}]`")
+
+
+def _read_secret(name: str) -> str:
+    try:
+        if sys.stdin.isatty():
+            return getpass.getpass(f"{printable(name)}: ")
+        return sys.stdin.buffer.read(_SECRET_BYTES).decode("utf-8-sig").rstrip("\r\n")
+    except EOFError:
+        fail("no value was given")
+    except UnicodeDecodeError:
+        fail("the value is not UTF-8 text")
+
+
+def delete_secret(name: SecretArgument, server: ServerOption = None) -> None:
+    """Delete a secret."""
+    with connected(server) as client:
+        client.delete_secret(name)
+    say(f"deleted {name}")
+
+
+def list_secrets(server: ServerOption = None, as_json: JsonOption = False) -> None:
+    """List the names of your team's secrets."""
+    with connected(server) as client:
+        names = client.secrets()
+    if as_json:
+        print_json({"format": 1, "secrets": names})
+    elif names:
+        print(printable("\n".join(names)))
+    else:
+        say("there are none yet; try `everlearn secret set`")
+
+
+def start(
+    study: Annotated[str, typer.Argument(metavar="STUDY.yaml|BUNDLED", help="A file, or a bundled study, as `demo`.")],
+    agents: Annotated[
+        list[str] | None,
+        typer.Option("--agent", metavar="NAME", help="One of the study's, a submission or a builtin. Repeat it."),
+    ] = None,
+    repeats: Annotated[int | None, typer.Option(min=1, metavar="N", help="In place of the study's.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="In place of the study's.")] = None,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="In place of the study's.")] = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Play failed lifetimes again.")] = False,
+    follows: Annotated[bool, typer.Option("--watch", help="Follow it until it ends.")] = False,
+    server: ServerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Start a study, or what is left of it, on a shared installation."""
+    is_bundled = not any(char in study for char in "./\\") and not Path(study).is_file()
+    with connected(server) as client:
+        evaluation = client.start(
+            None if is_bundled else study,
+            bundled=study if is_bundled else None,
+            name=name,
+            agents=agents,
+            repeats=repeats,
+            seed=seed,
+            retry_failed=retry_failed,
+        )
+        if follows:
+            say(f"started evaluation {evaluation.id}")
+            follow(client, evaluation.id, server, as_json)
+    print_evaluation(evaluation, as_json)
+    if not as_json:
+        say("to follow it: " + command(server, "watch", evaluation.id))
+
+
+def watch(number: IdArgument, server: ServerOption = None, as_json: JsonOption = False) -> None:
+    """Follow an evaluation until it ends."""
+    with connected(server) as client:
+        follow(client, number, server, as_json)
+
+
+def cancel(number: IdArgument, server: ServerOption = None, as_json: JsonOption = False) -> None:
+    """End an evaluation. What it has finished is kept, and starting its study again goes on from there."""
+    with connected(server) as client:
+        print_evaluation(client.cancel(number), as_json)
+
+
+def evaluations(
+    study: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this study's.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many.")] = 100,
+    server: ServerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List your team's evaluations, the newest first."""
+    with connected(server) as client:
+        found = client.evaluations(study, limit)
+    if as_json:
+        listed = [{k: v for k, v in plain(each).items() if k not in ("stages", "lifetimes")} for each in found]
+        print_json({"format": 1, "evaluations": listed})
+        return
+    rows = [
+        (each.id, each.study, each.revision or "", when(each.created_at), each.status, each.detail.partition("\n")[0])
+        for each in found
+    ]
+    headings = ("id", "study", "revision", "created", "status", "detail")
+    print_table(headings, rows, "there are none yet; try `everlearn start demo`")
+
+
+def fetch(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The study's name.")],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="scorecard.txt, results.json, report.html, episodes.csv, …")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Where to write it. [default: the first two are printed, others go to FILE]"),
+    ] = None,
+    revision: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="An earlier revision. [default: the latest]")
+    ] = None,
+    server: ServerOption = None,
+) -> None:
+    """Get a study's scorecard, results, report or one of its tables from a shared installation."""
+    with connected(server) as client:
+        if out is None and file in _SHOWN_FILES:
+            client.fetch(name, file, whole := io.BytesIO(), revision)
+            print(printable(whole.getvalue().decode().rstrip("\n")))
+        elif out == Path("-"):
+            client.fetch(name, file, sys.stdout.buffer, revision)
+        else:
+            out = out or Path(Path(file).name)
+            with writing(out) as path:
+                client.fetch(name, file, path, revision)
+            say(f"wrote {out}")
