@@ -15,7 +15,7 @@ from everlearn_db.sqlite import Sqlite
 
 __all__ = ["HEAD", "Database", "StoreBusyError", "StoreError", "StoreUnavailableError"]
 
-HEAD = "0001"
+HEAD = "0002"
 """The newest migration. Knowing it saves importing Alembic at every start."""
 _WAIT_SECONDS = 300.0
 _LONGEST_PAUSE = 1.0
