@@ -17,6 +17,11 @@ def generate() -> dict[str, str]:
         dashboard = module.dashboard().build()
         for number, panel in enumerate(dashboard.panels or (), 1):
             panel.id_val = number
-        text = json.dumps(dashboard, cls=JSONEncoder, indent=2, sort_keys=True)
-        files[f"{dashboard.uid}.json"] = text + "\n"
+        plain = json.loads(json.dumps(dashboard, cls=JSONEncoder), object_hook=_in_sight)
+        files[f"{dashboard.uid}.json"] = json.dumps(plain, indent=2, sort_keys=True) + "\n"
     return files
+
+
+def _in_sight(part: dict[str, object]) -> dict[str, object]:
+    """The SDK puts every link and annotation switch away in a menu, and has no way to say otherwise."""
+    return {key: value for key, value in part.items() if (key, value) != ("placement", "inControlsMenu")}

@@ -29,8 +29,8 @@ def _marks(row: str) -> str:
 
 _STUDY = f"""
     SELECT name AS "Study", revision AS "Revision", created_at AS "Planned",
-        CASE WHEN digest IS NOT NULL THEN 'reported'
-            WHEN EXISTS (SELECT FROM results.metrics m WHERE m.study_id = s.study_id) THEN 'not reported yet'
+        CASE WHEN digest IS NOT NULL THEN 'metrics and a report'
+            WHEN EXISTS (SELECT FROM results.metrics m WHERE m.study_id = s.study_id) THEN 'metrics, but no report'
             ELSE 'no metrics yet: they come when every batch has ended'
         END AS "Results",
         digest AS "Digest"
@@ -119,7 +119,15 @@ def dashboard() -> Dashboard:
         .time("now-30m", "now")
         .refresh("1m")
         .with_variable(metric.current(VariableOption(True, _FIRST_METRIC, _FIRST_METRIC)))
-        .with_panel(listing("Study", "Equal digests mean equal episodes.", _STUDY, width=12, height=6))
+        .with_panel(
+            listing(
+                "Study",
+                "The digest comes with the report. Equal digests mean equal episodes.",
+                _STUDY,
+                width=12,
+                height=6,
+            )
+        )
         .with_panel(listing("Lifetimes", counts, _COUNTS, width=12, height=6))
         .with_panel(_card("Adaptation", "adaptation", SHORT_TERM))
         .with_panel(_card("Lifelong learning", "lifelong", LONG_TERM))

@@ -62,13 +62,22 @@ groups:
             The cluster may have no room for its pods, or no node that fits their profile. The live study dashboard
             says what each stage waits for.
 
+      - alert: EverlearnEvaluationsInterrupted
+        expr: max by (team) (everlearn_evaluations{status="interrupted"}) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Evaluations of team {{ $labels.team }} that were interrupted in the last hour: {{ $value }}."
+          description: >-
+            Its plan could not be made, or Airflow did not start its next stage. The live study dashboard says which.
+
       - alert: EverlearnStagesFailed
         # A study that is refused fails one stage, and its author has been told why.
         expr: |
           max by (team) (everlearn_stages{status="failed"})
             - max by (team) (everlearn_evaluations{status="refused"}) > 0
         labels:
-          severity: warning
+          severity: info
         annotations:
           summary: "Failed stages in the recent evaluations of team {{ $labels.team }}: {{ $value }}."
           description: >-
@@ -130,5 +139,5 @@ groups:
         annotations:
           summary: Agent {{ $labels.agent }} of {{ $labels.study }} (team {{ $labels.team }}) has stopped taking steps.
           description: >-
-            Its runner is alive and has played no step for 15 minutes. The agent's pod may be waiting for room, or
+            Its runner is alive and has played no step for over 15 minutes. The agent's pod may be waiting for room, or
             the agent for a service of its own. The live study dashboard says what the stage waits for.

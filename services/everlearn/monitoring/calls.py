@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from everlearn_sdk.v1 import platform_pb2
 
 _METHODS = {
-    f"/{service.full_name}/{method.name}": method.name
+    f"/{service.full_name}/{method.name}": method
     for service in platform_pb2.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 }
@@ -36,7 +36,9 @@ class CallMeter(grpc.ServerInterceptor):
         )
         for method in _METHODS.values():
             for code in _WATCHED_CODES:
-                self._calls.labels(method, code)
+                self._calls.labels(method.name, code)
+            if not (method.client_streaming or method.server_streaming):
+                self._seconds.labels(method.name)
 
     def intercept_service(self, continuation: Callable[[Any], Any], details: grpc.HandlerCallDetails) -> Any:
         handler = continuation(details)
@@ -49,11 +51,11 @@ class CallMeter(grpc.ServerInterceptor):
         behaviour = getattr(handler, shape)
 
         def answer(request: Any, context: grpc.ServicerContext) -> Any:
-            with self._measuring(method, context, timed=not handler.request_streaming):
+            with self._measuring(method.name, context, timed=not handler.request_streaming):
                 return behaviour(request, context)
 
         def stream(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
-            with self._measuring(method, context, timed=False):
+            with self._measuring(method.name, context, timed=False):
                 yield from behaviour(request, context)
 
         make = getattr(grpc, f"{shape}_rpc_method_handler")

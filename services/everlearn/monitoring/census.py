@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import product
 from typing import Any, get_args, get_type_hints
@@ -51,11 +52,10 @@ class Census(Collector):
         yield from found or ()
 
     def _read(self) -> None:
-        try:
-            with self._store.database.reading() as connection:
+        # The ping gets rid of connections from before a restart, which would fail although the database is back.
+        if self._store.database.ping():
+            with suppress(StoreError), self._store.database.reading() as connection:
                 self._found = list(_count(connection, datetime.now(UTC)))
-        except StoreError:
-            self._found = None
 
 
 def _count(connection: sa.Connection, now: datetime) -> Iterator[Metric]:
