@@ -12,7 +12,7 @@ from everlearn_sdk.client import client as client_module
 from tests.api.service import STUDY, refused
 from tests.harness import wait_for
 
-BATCH = "floor [0–1]"
+BATCH = "batch floor [0–1]"
 
 
 @pytest.fixture(autouse=True)

@@ -33,7 +33,7 @@ class Seats:
 
 
 class Turns:
-    """For work that takes much memory. Callers wait for their turn, for as long as they care to."""
+    """For work that takes much memory, or a connection to the database. Callers wait for as long as they like."""
 
     def __init__(self, count: int) -> None:
         self._free = threading.Semaphore(count)

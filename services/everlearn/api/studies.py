@@ -8,7 +8,7 @@ from grpc import StatusCode
 
 from everlearn.api.errors import RefusedError, denied, invalid, not_found
 from everlearn.api.gate import Call
-from everlearn.api.seats import Seats
+from everlearn.api.seats import Seats, Turns
 from everlearn.executors.stages.site import Site
 from everlearn.installation.admission import admit
 from everlearn.installation.config import Config
@@ -28,6 +28,7 @@ class StudyCalls:
     def __init__(self, store: Store, config: Config, site: Site, stopping: threading.Event) -> None:
         self._store, self._config, self._site, self._stopping = store, config, site, stopping
         self._watches = Seats("watches", WATCHES)
+        self._looks = Turns(2)  # or watchers who wake together would each open a connection to the database
 
     def start(self, request: pb.StartStudyRequest, call: Call) -> pb.Evaluation:
         for field in ("request_id", "team", "dag_run"):
@@ -81,8 +82,10 @@ class StudyCalls:
             while not last.ended and call.is_active():
                 if self._stopping.wait(_WATCH_SECONDS):
                     raise RefusedError(StatusCode.UNAVAILABLE, "the service is stopping")
-                call.check_token()
-                if (state := self._state(request.id, call)) != last:
+                with self._looks.taken(call):
+                    call.check_token()
+                    state = self._state(request.id, call)
+                if state != last:
                     yield (last := state)
 
     def cancel(self, request: pb.CancelEvaluationRequest, call: Call) -> pb.Evaluation:
