@@ -39,7 +39,7 @@ service:
     serverName: ""
     caKey: ca.crt
   resources:
-    requests: {cpu: 50m, memory: 512Mi}
+    requests: {cpu: 100m, memory: 512Mi}
     limits: {memory: 2Gi}
 
 database:
@@ -87,10 +87,10 @@ airflow:
       requests: {cpu: 50m, memory: 768Mi}
       limits: {memory: 4Gi}
     dagProcessor:
-      requests: {cpu: 10m, memory: 256Mi}
+      requests: {cpu: 20m, memory: 256Mi}
       limits: {memory: 1Gi}
     triggerer:
-      requests: {cpu: 10m, memory: 384Mi}
+      requests: {cpu: 30m, memory: 384Mi}
       limits: {memory: 1Gi}
   # Where `enabled` is false. With no url there is no Airflow, and the service runs every stage by itself.
   external:

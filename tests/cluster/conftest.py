@@ -5,6 +5,8 @@ import pytest
 
 from tests.cluster.installation import Installation, why_absent
 
+STATE = pytest.StashKey[str]()
+
 
 @pytest.fixture(scope="session")
 def installation(request):
@@ -24,10 +26,7 @@ def installation(request):
         if request.session.testsfailed:
             request.config.stash[STATE] = installation.describe()
         if not keep:
-            installation.remove()
-
-
-STATE = pytest.StashKey[str]()
+            installation.remove(wait=False)
 
 
 def pytest_terminal_summary(terminalreporter, config):

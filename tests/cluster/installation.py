@@ -1,4 +1,4 @@
-"""The chart, installed on the cluster that kubectl reaches. `python -m tests.cluster.installation` installs or upgrades it.
+"""The chart on the cluster that kubectl reaches. `python -m tests.cluster.installation` installs or upgrades it.
 
 The cluster must hold the images that the variables in `IMAGES` name. Services are reached at their cluster addresses,
 or with EVERLEARN_TEST_FORWARD set, through `kubectl port-forward`.
@@ -56,13 +56,12 @@ def until(condition, seconds=120):
 
 class Installation:
     release = "everlearn"
-    namespace = "everlearn-test"
-    runners_namespace = "everlearn-test-runners"
-    agents_namespace = "everlearn-test-agents"
-    server_name = "everlearn-service.everlearn-test.svc"
     teams = ("red", "blue")
 
-    def __init__(self):
+    def __init__(self, namespace="everlearn-test"):
+        self.namespace = namespace
+        self.runners_namespace, self.agents_namespace = f"{namespace}-runners", f"{namespace}-agents"
+        self.server_name = f"{self.release}-service.{namespace}.svc"
         self.images = {name: os.environ[variable] for name, variable in IMAGES.items()}
         self.registry = self.images["agent"].rpartition("/")[0] or "localhost"
         """Teams may submit any image under it, whether or not it exists."""
@@ -79,11 +78,9 @@ class Installation:
     def values(self):
         # Digests are compared with those of local runs, so pods must choose the same arithmetic.
         env = {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}
-        small = {"resources": {"requests": {"cpu": "20m"}}}
         no_volume = {"storage": {"enabled": False}}
         return {
             "images": {name: self.images[name] for name in ("world", "airflow", "agent", "builtins")},
-            "service": small,
             "database": {"image": self.images["database"], "storage": {"size": "2Gi"}},
             "airflow": no_volume,
             "prometheus": {"image": self.images["prometheus"], "scrapeInterval": "2s", **no_volume},
@@ -119,11 +116,15 @@ class Installation:
             self.kubectl("label", "namespace", self.namespace, "pod-security.kubernetes.io/enforce=restricted")
         self.helm("upgrade", "--install", *self.chart(*changes), "--wait", "--timeout", "8m")
 
-    def remove(self):
+    def uninstall(self):
+        self.helm("uninstall", self.release, "--wait")
+        self._addresses.clear()
+
+    def remove(self, wait=True):
         """With all that an uninstall keeps."""
         self.helm("uninstall", self.release, "--ignore-not-found")
         spaces = (self.namespace, self.runners_namespace, self.agents_namespace)
-        self.kubectl("delete", "namespace", *spaces, "--ignore-not-found")
+        self.kubectl("delete", "namespace", *spaces, "--ignore-not-found", f"--wait={wait}")
 
     # kubectl
 
@@ -239,18 +240,19 @@ class Installation:
         return f"http://{self.address('prometheus')}"
 
     def describe(self):
-        """What a failure's reader needs: pods, warnings and the ends of logs."""
+        """What a failure's reader needs: pods, warnings, and the ends of the logs that are likely to tell."""
         parts = []
         for namespace in (self.namespace, self.runners_namespace, self.agents_namespace):
             warnings = ("get", "events", "--field-selector=type=Warning", "--sort-by=.lastTimestamp")
             for arguments in (("get", "pods"), warnings):
                 lines = self.kubectl(*arguments, namespace=namespace, check=False).stdout.splitlines()
-                parts += [f"--- {namespace}: {arguments[1]}", *(line[:250] for line in lines[-12:])]
+                parts += [f"--- {namespace}: {arguments[1]}", *(line[:250] for line in lines[-8:])]
         for pod in self.objects("pods"):
-            name = pod["metadata"]["name"]
-            for container in pod["spec"].get("initContainers", []) + pod["spec"]["containers"]:
-                log = self.kubectl("logs", name, "-c", container["name"], "--tail=12", check=False).stdout
-                parts += [f"--- {name}: {container['name']}", *(line[:250] for line in log.splitlines())]
+            name, status = pod["metadata"]["name"], pod["status"]
+            for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
+                if container["name"] in ("service", "scheduler") or container["restartCount"] or not container["ready"]:
+                    log = self.kubectl("logs", name, "-c", container["name"], "--tail=15", check=False).stdout
+                    parts += [f"--- {name}: {container['name']}", *(line[:250] for line in log.splitlines())]
         return "\n".join(parts)
 
 

@@ -1,4 +1,4 @@
-"""Fails if Airflow's API server says that the named part has no heartbeat. `airflow jobs check` costs seconds of CPU."""
+"""Fails if the API server says that the named part has no heartbeat. `airflow jobs check` costs seconds of CPU."""
 
 import json
 import sys
