@@ -15,11 +15,29 @@ from everlearn_db.backend import Rows
 
 _HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _TRAILER = b"\xff\xff"
+_ROWS_AT_ONCE = 2000
 # BigInteger is a kind of Integer, so it comes first.
 _CODES: list[tuple[type, str]] = [(sa.BigInteger, "q"), (sa.Integer, "i"), (sa.Double, "d"), (sa.Boolean, "?")]
 
 
-def encode(columns: Sequence[sa.Column[Any]], rows: Rows) -> bytes:
+class Source:
+    """The file that the driver reads. It encodes a piece at a time, while the server takes in the piece before."""
+
+    def __init__(self, columns: Sequence[sa.Column[Any]], rows: Rows) -> None:
+        pieces = (_encode(columns, rows[at : at + _ROWS_AT_ONCE]) for at in range(0, len(rows), _ROWS_AT_ONCE))
+        self._pieces = itertools.chain([_HEADER], pieces, [_TRAILER])
+        self.error: BaseException | None = None
+        """What `read` raised, such as a Ctrl-C, which the driver passes off as the database's error."""
+
+    def read(self, _: int = -1) -> bytes:
+        try:
+            return next(self._pieces, b"")
+        except BaseException as error:
+            self.error = error
+            raise
+
+
+def _encode(columns: Sequence[sa.Column[Any]], rows: Rows) -> bytes:
     """Columns hold numbers and truth values, which may not be NULL, and text and bytes, which may."""
     pieces: list[Iterable[bytes]] = []
     # All from one field of bytes to the next has a fixed size, and is packed by one call for each row.
@@ -41,7 +59,7 @@ def encode(columns: Sequence[sa.Column[Any]], rows: Rows) -> bytes:
         layout, fields = "", []
     if fields:
         pieces.append(map(struct.Struct(f"!{layout}").pack, *fields))
-    flat = [_HEADER, *[b""] * (len(pieces) * len(rows)), _TRAILER]
+    flat = [b""] * (len(pieces) * len(rows))
     for number, piece in enumerate(pieces):
-        flat[1 + number : -1 : len(pieces)] = piece
+        flat[number :: len(pieces)] = piece
     return b"".join(flat)

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import io
 import re
 import secrets
 from collections.abc import Callable, Iterator
@@ -123,16 +122,15 @@ class Postgres:
     def append(self, connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
         columns = streamed_columns(table)
         names = ", ".join(f'"{column.name}"' for column in columns)
-        statement, data = f"COPY {table.name} ({names}) FROM STDIN (FORMAT binary)", binary_copy.encode(columns, rows)
+        statement, source = f"COPY {table.name} ({names}) FROM STDIN (FORMAT binary)", binary_copy.Source(columns, rows)
         driver: Any = connection.connection.driver_connection
         try:
             with driver.cursor() as cursor:
-                # In large pieces, since for each the driver must get the interpreter back from the thread that plays.
-                cursor.copy_expert(statement, io.BytesIO(data), size=1 << 22)
+                cursor.copy_expert(statement, source)
         except psycopg2.Error as error:
             if driver.closed:
                 connection.invalidate()
-            raise sa.exc.DBAPIError(statement, None, error) from error
+            raise source.error or sa.exc.DBAPIError(statement, None, error) from error
 
     def insert_new(self, table: sa.Table) -> sa.Insert:
         return postgresql.insert(table).on_conflict_do_nothing()
@@ -163,8 +161,10 @@ class Postgres:
         connection: psycopg2.extensions.connection = psycopg2.connect(**self._parameters)
         with contextlib.ExitStack() as on_error:
             on_error.callback(connection.close)
-            with connection, connection.cursor() as cursor:
+            connection.autocommit = True
+            with connection.cursor() as cursor:
                 cursor.execute("; ".join(f"SET {name} = '{value}'" for name, value in _SESSION.items()))
+            connection.autocommit = False
             on_error.pop_all()
         return connection
 
@@ -219,4 +219,5 @@ def _cause(error: sa.exc.DBAPIError) -> str:
 
 
 def _key(name: str) -> int:
+    """The view `results.studies` works out a study's in the same way."""
     return int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:8]) >> 1

@@ -118,7 +118,7 @@ def _drop_chunks(database: Database) -> int:
 def _expire_snapshots(database: Database, age: _Age, dry_run: bool) -> list[int]:
     """Returns the stored size of each."""
     kept = tables.snapshots
-    young = sa.select(segments.c.key).join(attempts).where(snapshots.uses(kept.c.digest), ~age.is_old).exists()
+    young = sa.exists().select_from(segments.join(attempts)).where(snapshots.uses(kept.c.digest), ~age.is_old)
     due = ~kept.c.expired & ~young
     sizes: dict[str, int] = dict(map(tuple, database.select(sa.select(kept.c.digest, kept.c.stored_size).where(due))))
     unneeded = sorted(sizes.keys() - _needed(database)) if sizes else []

@@ -34,3 +34,30 @@ def new_database():
         yield urlsplit(server)._replace(path=f"/{name}").geturl()
     finally:
         execute(server, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextlib.contextmanager
+def new_role():
+    """Leave it after the databases in which it has rights."""
+    name = f"everlearn_test_{secrets.token_hex(6)}"
+    execute(server_url(), f"CREATE ROLE {name} LOGIN PASSWORD 'hunter2'")
+    try:
+        yield name
+    finally:
+        execute(server_url(), f"DROP ROLE {name}")
+
+
+def as_role(url, role):
+    parts = urlsplit(url)
+    return parts._replace(netloc=f"{role}:hunter2@{parts.netloc.rpartition('@')[2]}").geturl()
+
+
+def sql(store, statement):
+    """Past the store's patience and its receipts."""
+    with store.database.engine.begin() as connection:
+        result = connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
+        return [tuple(row) for row in result] if result.returns_rows else None
+
+
+def count(store, table):
+    return sql(store, f"SELECT count(*) FROM {table}")[0][0]

@@ -118,7 +118,7 @@ def pin(
             opened.pin(each, not off)
         which = "every revision" if every else f"revision {chosen.number}"
         print(f"{'unpinned' if off else 'pinned'} {which} of {quote(chosen.name)}")
-        if not off and any(row.expired and row.role != "birth" for row in opened.placements(chosen)):
+        if not off and any(row.expired and row.recording != "summary" for row in opened.placements(chosen)):
             say("some of its transitions have expired already, and pinning doesn't bring them back")
 
 
