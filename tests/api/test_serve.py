@@ -7,7 +7,6 @@ import shlex
 import subprocess
 import sys
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -56,12 +55,13 @@ def test_a_submitted_folder_gives_the_digest_of_the_local_run(lab, certificate, 
     (folder / "leaner.py").write_text(AGENT)
     (folder / "requirements.txt").write_text("leaning==1.0\n")
     wheel = build_wheel(folder / "wheels", "leaning", LEANING)
-    study = STUDY.replace("floor: {builtin: random}", "mine: {KIND, secrets: [API_KEY]}").replace("50", "200")
+    study = STUDY.replace("floor: {builtin: random}", "mine: {KIND, secrets: [API_KEY]}")
+    study = study.replace("steps: 50", "steps: 300").replace("repeats: 2", "repeats: 1")
     (lab.folder / "sent.yaml").write_text(study.replace("KIND", "submitted: leaner"))
     (folder / "own.yaml").write_text(study.replace("KIND", "class: 'leaner.py:Leaner'"))
     monkeypatch.chdir(lab.folder)
 
-    command = [sys.executable, "-m", "everlearn"]
+    command = [sys.executable, "-m", "everlearn", "serve"]
     options = [
         "--listen=127.0.0.1:0",
         "--metrics=127.0.0.1:0",
@@ -71,13 +71,13 @@ def test_a_submitted_folder_gives_the_digest_of_the_local_run(lab, certificate, 
         certificate[1],
     ]
     variables = os.environ | {"EVERLEARN_STORE": "shared", "EVERLEARN_AIRFLOW_TOKEN": "the-token-of-airflow"}
-    local = {"env": os.environ | {"API_KEY": "sk-unlikely", "PYTHONPATH": str(wheel)}}
-    with (
-        ThreadPoolExecutor(1) as pool,
-        subprocess.Popen([*command, "serve", *options], env=variables, stderr=subprocess.PIPE, text=True) as serve,
-    ):
+    with subprocess.Popen([*command, *options], env=variables, stderr=subprocess.PIPE, text=True) as serve:
         try:
-            ran = pool.submit(subprocess.check_output, [*command, "run", folder / "own.yaml", "--json"], **local)
+            with monkeypatch.context() as local:
+                local.setenv("API_KEY", "sk-unlikely")
+                local.setenv("PYTHONPATH", str(wheel))
+                local.delenv("EVERLEARN_AIRFLOW_TOKEN", raising=False)
+                own = json.loads(everlearn("run leaner/own.yaml --workers 1 --json").stdout)
             said = ""
             while "listening on" not in said:
                 said += (line := serve.stderr.readline())
@@ -90,9 +90,9 @@ def test_a_submitted_folder_gives_the_digest_of_the_local_run(lab, certificate, 
             everlearn("secret set API_KEY", input="sk-unlikely\r\n")
             assert everlearn("submit leaner leaner").stdout == "leaner@1\n"
             watched = everlearn("start sent.yaml --watch --json")
-            assert json.loads(watched.stdout)["lifetimes"] == {"finished": 2}
+            assert json.loads(watched.stdout)["lifetimes"] == {"finished": 1}
             assert "report: done" in watched.stderr
-            results, own = json.loads(everlearn("fetch poles results.json").stdout), json.loads(ran.result())
+            results = json.loads(everlearn("fetch poles results.json").stdout)
             assert results["digest"] == own["digest"]
             assert results["agents"]["mine"]["metrics"] == own["agents"]["mine"]["metrics"]
 

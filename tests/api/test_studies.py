@@ -1,6 +1,7 @@
 """Starting, following and ending evaluations."""
 
 import io
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,10 @@ import pytest
 
 from everlearn.api import studies
 from everlearn.api.upkeep import keep_up
+from everlearn.report import export
 from everlearn_sdk.client import client as client_module
+from everlearn_sdk.client.channel import Route
+from everlearn_sdk.v1 import platform_pb2, platform_pb2_grpc
 from tests.api.service import STUDY, refused
 from tests.harness import wait_for
 
@@ -194,3 +198,18 @@ def test_fetch_gives_the_stored_report_and_says_what_is_missing(service, tmp_pat
     # A failure in the middle of an export must not pass for its end.
     with refused("INTERNAL"):
         client.fetch("poles", "episodes.csv", io.BytesIO())
+
+
+def test_a_table_streams_and_a_caller_that_leaves_gives_up_its_turn(service, monkeypatch):
+    endless = export.Table({"cell": "json"}, lambda *_: itertools.repeat(("x" * 10_000,)))
+    monkeypatch.setitem(export.TABLES, "episodes", endless)
+    token = service.store.teams.add_token("red")
+    service.plan(service.client(token).start(text=STUDY))
+    request = platform_pb2.FetchRequest(study="poles", file="episodes.csv")
+    with Route(service.address, service.ca, None).open() as channel:
+        for _ in range(4):
+            call = platform_pb2_grpc.PlatformServiceStub(channel).Fetch(
+                request, 30, [("authorization", f"Bearer {token}")]
+            )
+            assert next(call).chunk.startswith(b"cell\r\nxxx")
+            call.cancel()
