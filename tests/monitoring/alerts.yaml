@@ -93,6 +93,28 @@ tests:
                 The cluster may have no room for its pods, or no node that fits their profile. The live study dashboard
                 says what each stage waits for.
 
+  - name: an evaluation with all its stages held waits for Airflow
+    interval: 1m
+    input_series:
+      - {series: 'everlearn_evaluations{team="held", status="running"}', values: 1x20}
+      - {series: 'everlearn_stages{team="held", status="held"}', values: 4x20}
+      - {series: 'everlearn_stages{team="held", status="running"}', values: 0x20}
+      - {series: 'everlearn_evaluations{team="queued", status="running"}', values: 1x20}
+      - {series: 'everlearn_stages{team="queued", status="queued"}', values: 1x20}
+      - {series: 'everlearn_stages{team="queued", status="running"}', values: 0x20}
+      - {series: 'everlearn_evaluations{team="idle", status="running"}', values: 0x20}
+      - {series: 'everlearn_stages{team="idle", status="running"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: EverlearnWaitingForAirflow}
+      - eval_time: 15m
+        alertname: EverlearnWaitingForAirflow
+        exp_alerts:
+          - exp_labels: {severity: warning, team: held}
+            exp_annotations:
+              summary: Team held has evaluations under way, and Airflow starts none of their stages.
+              description: >-
+                Check that Airflow is up, that the DAG `evaluate` is loaded and not paused, and that its run has not failed.
+
   - name: failures are counted once for two replicas, and a refused study is none
     interval: 1m
     input_series:

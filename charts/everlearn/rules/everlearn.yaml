@@ -62,6 +62,18 @@ groups:
             The cluster may have no room for its pods, or no node that fits their profile. The live study dashboard
             says what each stage waits for.
 
+      - alert: EverlearnWaitingForAirflow
+        expr: |
+          max by (team) (everlearn_evaluations{status="running"}) > 0
+            and max by (team) (everlearn_stages{status=~"queued|running"}) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Team {{ $labels.team }} has evaluations under way, and Airflow starts none of their stages.
+          description: >-
+            Check that Airflow is up, that the DAG `evaluate` is loaded and not paused, and that its run has not failed.
+
       - alert: EverlearnEvaluationsInterrupted
         expr: max by (team) (everlearn_evaluations{status="interrupted"}) > 0
         labels:
