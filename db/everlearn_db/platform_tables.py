@@ -14,7 +14,7 @@ receipts = sa.Table(
     column("number", sa.BigInteger),
     column("written_at", TIME),
 )
-"""Each writer's last transaction on PostgreSQL, by which it can tell whether a commit arrived although the answer was lost."""
+"""Each writer's last transaction, by which it can tell whether a commit arrived although the answer was lost."""
 
 tokens = sa.Table(
     "tokens",

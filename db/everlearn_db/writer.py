@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import threading
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from operator import itemgetter
@@ -18,7 +19,7 @@ import zstandard
 from everlearn_db import snapshots, tables
 from everlearn_db.backend import T, Work
 from everlearn_db.database import Database
-from everlearn_db.errors import StoreError, TakenOverError
+from everlearn_db.errors import StoreError, StoreUnavailableError, TakenOverError
 from everlearn_db.rows import Outcome, Position
 from everlearn_db.tables import attempts, runs, segments
 
@@ -54,6 +55,8 @@ class Writer:
         self._wake, self._closed = threading.Event(), False
         self._thread: threading.Thread | None = None
         self._staged: dict[int, list[snapshots.Staged]] = {}
+        self._counts: defaultdict[int, Counter[sa.Table]] = defaultdict(Counter)
+        """The rows that each attempt has had written."""
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
     @property
@@ -110,6 +113,7 @@ class Writer:
         """Forget what is still buffered of an attempt that won't commit."""
         self._staged.pop(attempt, None)
         with self._writing:
+            self._counts.pop(attempt, None)
             for rows in self._rows.values():
                 rows[:] = [row for row in rows if row[0] != attempt]
 
@@ -124,7 +128,8 @@ class Writer:
         def work(connection: sa.Connection) -> Outcome:
             # The attempt knows its team, so that a runner needn't.
             own = sa.select(attempts.c.segment_key).filter_by(id=attempt).with_for_update(key_share=True)
-            stored = str(connection.execute(own).scalar_one())
+            if (stored := connection.scalar(own)) is None:
+                raise TakenOverError
             scope = stored.removesuffix(key)
             self._database.serialise(connection, f"segment {stored}")
             if first := connection.execute(sa.select(segments).filter_by(key=stored)).first():
@@ -132,14 +137,27 @@ class Writer:
                 return outcome_of(first)
             if not set_status(connection, [attempt], "committed"):
                 raise TakenOverError
+            if self._database.backend.shared:
+                self._check_whole(connection, attempt)
             row = {"key": stored, "parent_key": parent and scope + parent, "attempt_id": attempt}
             self._record(connection, row, outcome, [scope + old for old in expired])
             return outcome
 
         with self._turn():
             counted = self._write(work, attempt)
+            self._counts.pop(attempt, None)
         self._staged.pop(attempt, None)
         return counted
+
+    def _check_whole(self, connection: sa.Connection, attempt: int) -> None:
+        """A server can lose what it has confirmed: in a failover to a standby that lags, or with fsync put off."""
+        if not (written := self._counts.get(attempt)):
+            return
+        counts = (sa.select(sa.func.count()).where(table.c.attempt_id == attempt) for table in written)
+        found = connection.execute(sa.select(*(count.scalar_subquery() for count in counts))).one()
+        for table, count in zip(written, found, strict=True):
+            if count != written[table] + sum(row[0] == attempt for row in self._rows[table]):
+                raise StoreUnavailableError(f"the database has lost {table.name} that it had confirmed")
 
     def _record(self, connection: sa.Connection, row: dict[str, Any], outcome: Outcome, expired: list[str]) -> None:
         names = {"snapshot": outcome.snapshot, "world_snapshot": outcome.world_snapshot}
@@ -207,7 +225,8 @@ class Writer:
         self._taken_since = self._taken_since or self._since
         self._since, added = None, self._added
         taken = {table: rows[:] for table, rows in self._rows.items() if rows}
-        owners = {owner for rows in taken.values() for owner in map(itemgetter(0), rows)}.union(others)
+        counts = {table: Counter(map(itemgetter(0), rows)) for table, rows in taken.items()}
+        owners = set(others).union(*counts.values())
 
         def work(connection: sa.Connection) -> T:
             # An attempt can't be ended while this holds it, so none gets rows after its rows were deleted.
@@ -220,6 +239,8 @@ class Writer:
         result = self._database.write(work)
         for table, rows in taken.items():
             del self._rows[table][: len(rows)]
+            for owner, count in counts[table].items():
+                self._counts[owner][table] += count
         self._written, self._taken_since, self._failure = added, None, None
         return result
 

@@ -88,6 +88,15 @@ def test_cuts_at_random_moments_and_ended_sessions_lose_and_double_nothing(store
     assert counts == [8, 8, 4]
 
 
+def test_a_segment_whose_rows_the_server_has_lost_does_not_commit(store):
+    commit = play(store, "key", b"")
+    commit.writer.add(tables.transitions, transition(commit.attempt, 1))
+    sql(store, "DELETE FROM transitions")
+    with pytest.raises(StoreUnavailableError, match="has lost transitions"):
+        commit()
+    assert store.committed(["key"]) == {}
+
+
 def test_reads_wait_too_and_go_on_where_they_were(store, proxy):
     commit = play(store, "key", b"")
     for step in range(1, 1000):
