@@ -82,6 +82,7 @@ class Runner:
 
     def close(self) -> None:
         """Let go of the worlds of segments that won't finish."""
+        self._writer.close()
         while self._plays:
             self._plays.popitem()[1].close()
 
