@@ -18,10 +18,10 @@ def optional(kind: str, title: str, description: str, **schema: object) -> Param
     return Param(None, type=["null", kind], title=title, description=description, **schema)
 
 
-TEAM = "Whose submissions, secrets and results are used."
+TEAM = {"title": "Team", "description": "Whose submissions, secrets and results are used."}
 FORM = {
-    # It can't be required, since the service's runs bring an evaluation and no team.
-    "team": Param(TEAMS[0], enum=TEAMS, title="Team", description=TEAM) if TEAMS else optional("string", "Team", TEAM),
+    # It must have a default, since the service's runs bring an evaluation and no team.
+    "team": Param(TEAMS[0], enum=TEAMS, **TEAM) if TEAMS else Param("default", type="string", **TEAM),
     "study": Param(BUNDLED[0], enum=BUNDLED, title="Bundled study", description="Runs unless a study is pasted below."),
     "yaml": optional("string", "Your study", "The text of a study file.", format="multiline"),
     "agents": optional(
@@ -48,7 +48,7 @@ with DAG(
     # Runs only wait, and the service caps each team. Airflow's default of 16 would let one team hold up the others.
     max_active_runs=1000,
     # For a worker that dies. Outages are waited out, and what the service refuses is not retried.
-    default_args={"retries": 3, "retry_delay": timedelta(seconds=15)},
+    default_args={"retries": 5, "retry_delay": timedelta(seconds=5)},
 ):
     plan = PlanOperator(task_id="plan")
     batches = StageOperator.partial(task_id="batch", map_index_template="{{ task.stage }}").expand(stage=plan.output)

@@ -208,6 +208,8 @@ def airflow_settings(home: Path, port: int, keys: dict[str, str]) -> dict[str, s
         "api_auth.jwt_secret": keys["jwt"],
         "dag_processor.parsing_processes": 1,
         "workers.execution_api_timeout": 30,
+        # A worker may idle this long after its task defers, and a task that wakes meanwhile is failed by mistake.
+        "workers.min_heartbeat_interval": 1,
     }
     variables = {f"AIRFLOW__{key.upper().replace('.', '__')}": str(value) for key, value in settings.items()}
     return variables | {"AIRFLOW_HOME": str(home), "no_proxy": "*"}

@@ -31,7 +31,7 @@ CONNECTION = "everlearn"
 """Airflow's connection to the service, which is used unless EVERLEARN_SERVER is set."""
 
 _Code = grpc.StatusCode
-_OUTAGES = (_Code.UNAVAILABLE, _Code.DEADLINE_EXCEEDED, _Code.CANCELLED)
+_OUTAGES = (_Code.UNAVAILABLE, _Code.DEADLINE_EXCEEDED, _Code.CANCELLED, _Code.RESOURCE_EXHAUSTED)
 _ACTIVE = ("queued", "running")
 _TURNS = {"describe": 0, "plan": 1, "batch": 2, "adaptation": 3, "lifelong": 3, "report": 4}
 _OUTAGE_SECONDS = 5.0
@@ -97,7 +97,7 @@ class _Operator(BaseOperator):
             if error.code in _OUTAGES:
                 self.log.warning("waiting, since %s", error)
                 self.defer(trigger=StagesTrigger(evaluation, [], _OUTAGE_SECONDS), method_name="resume", kwargs=state)
-            if error.code in (_Code.INTERNAL, _Code.UNKNOWN, _Code.ABORTED):
+            if error.code in (_Code.INTERNAL, _Code.UNKNOWN):
                 raise
             self._fail(str(error))
 
@@ -142,8 +142,6 @@ class PlanOperator(_Operator):
 
     def _start(self, client: Client, context: Any) -> Evaluation:
         params, run = context["params"], context["dag_run"]
-        if not (team := (params.get("team") or "").strip()):
-            self._fail("the run names no team; trigger it again with one")
         text = params.get("yaml") if (params.get("yaml") or "").strip() else None
         # With the time, a run that takes the id of a deleted one doesn't get that one's evaluation.
         which = f"{run.dag_id}\n{run.run_id}\n{run.run_after.timestamp()}"
@@ -156,7 +154,7 @@ class PlanOperator(_Operator):
             seed=params.get("seed"),
             retry_failed=bool(params.get("retry_failed")),
             request_id=f"airflow-{hashlib.sha256(which.encode()).hexdigest()[:32]}",
-            team=team,
+            team=(params.get("team") or "").strip(),
             dag_run=run.run_id,
         )
 
