@@ -95,7 +95,9 @@ class Teams:
 
         def work(connection: sa.Connection) -> None:
             self._database.serialise(connection, f"bundle {which['digest']}")
-            if connection.execute(sa.select(bundle_chunks.c.number).filter_by(**which, number=0)).first():
+            # One that is sent again counts as new, or it could be pruned before anything names it.
+            again = bundle_chunks.update().filter_by(**which, number=0).values(written_at=datetime.now(UTC))
+            if connection.execute(again).rowcount:
                 return
             file.seek(0)
             for number, data in enumerate(iter(lambda: file.read(_CHUNK_BYTES), b"")):

@@ -31,6 +31,9 @@ STUDY = {
 @pytest.fixture(autouse=True)
 def nothing_is_left(installation):
     yield
+    with closing(Store(installation.store_url)) as store:
+        for evaluation in store.evaluations.running():
+            store.evaluations.stop(evaluation.id, "cancelled", "its test has failed")
     until(lambda: not left(installation), 60)
 
 

@@ -34,6 +34,7 @@ class Bars:
         self._live = Live(start, console=console, auto_refresh=False, transient=True) if wanted else None
         self._samples: deque[tuple[float, int]] = deque(maxlen=_RATE_SAMPLES)
         self._drawn_at = 0.0
+        self._last_note = ""
         self._next_line_at = time.monotonic() + _FIRST_LINE_SECONDS
 
     def __enter__(self) -> Self:
@@ -46,6 +47,9 @@ class Bars:
             self._live.stop()
 
     def note(self, text: str) -> None:
+        if text == self._last_note:  # as when every worker meets the same outage
+            return
+        self._last_note = text
         if self._live:
             self._live.console.print(Text(printable(text)))
         else:

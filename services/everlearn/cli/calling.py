@@ -96,6 +96,6 @@ class _News:
 def _about(stage: "Stage", evaluation: "Evaluation") -> str:
     """Nothing for a stage that only waits its turn, or that only shares the fate of its evaluation."""
     shares_fate = evaluation.ended and evaluation.detail and stage.detail == evaluation.detail
-    if shares_fate or (stage.status in ("held", "queued") and stage.detail in ("", "starting")):
+    if shares_fate or (stage.status in ("held", "queued") and not stage.detail):
         return ""
     return f"{stage.name}: {stage.status}" + (f": {stage.detail}" if stage.detail else "")

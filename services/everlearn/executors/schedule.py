@@ -157,7 +157,7 @@ class Schedule:
 
     def save(self) -> None:
         """Write what has changed since the last call."""
-        self._store.place(self.revision, self._places)
+        self._store.place(self.revision, self._places, self._run)
         self._places = []
         states = {}
         for lifetime in self._changed:

@@ -156,7 +156,7 @@ def _follow(store: Store, evaluation: Evaluation, scheduler: threading.Thread, w
         evaluation = store.evaluations.get(evaluation.id) or evaluation
         stages = store.evaluations.stages(evaluation.id)
         for stage in stages if evaluation.status in ("running", "finished") else ():
-            if stage.detail and stage.detail != "starting" and (stage.id, stage.detail) not in told:
+            if stage.detail and (stage.id, stage.detail) not in told:
                 told.add((stage.id, stage.detail))
                 watcher.note(stage.detail if stage.kind == "plan" else f"{stage.name}, {stage.status}: {stage.detail}")
         if evaluation.status != "running":

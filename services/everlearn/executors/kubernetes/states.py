@@ -22,7 +22,7 @@ def state_of(job: Manifest, pod: Manifest | None) -> JobState:
         return JobState("ended", "was ended, since no scheduler had renewed it", "lost")
     if pod is None:
         gone = status.get("failed") or status.get("succeeded")
-        return JobState("ended", "lost its pod", "lost") if gone else JobState("queued", "starting")
+        return JobState("ended", "lost its pod", "lost") if gone else JobState("queued")
     return _disrupted(pod) or _of_container(pod)
 
 
@@ -44,7 +44,7 @@ def _of_container(pod: Manifest) -> JobState:
     status, spec = pod["status"], pod["spec"]["containers"][0]
     if not pod["spec"].get("nodeName"):
         reason = _condition(pod, "PodScheduled").get("message")
-        return JobState("queued", f"waiting for room: {reason}" if reason else "starting", stuck=bool(reason))
+        return JobState("queued", f"waiting for room: {reason}" if reason else "", stuck=bool(reason))
     container: Manifest = next((each for each in status.get("containerStatuses", ()) if each["name"] == spec["name"]), {})
     state = container.get("state", {})
     if ended := state.get("terminated"):
@@ -59,7 +59,7 @@ def _of_container(pod: Manifest) -> JobState:
     if reason in _HOPELESS or (reason in _DOUBTFUL and age(status["startTime"]) > _DOUBT_SECONDS):
         what = f"the image {spec['image']} is missing or can't be pulled" if "Image" in reason else reason
         return JobState("ended", f"can't start: {what}: {message}", "absent")
-    return JobState("starting", message or reason or "starting")
+    return JobState("starting", message or reason or "its pod is not running yet")
 
 
 def _ended(ended: Manifest, spec: Manifest) -> JobState:

@@ -62,8 +62,8 @@ class Launches:
             self._lose(launch, state, has_log=world in jobs)
             return
         waiting = next((each.detail for each in (state, agent) if each and each.phase == "queued"), None)
-        if (waiting or stage.status == "queued") and (detail := waiting or "starting") != stage.detail:
-            self._stages.update(stage, detail=detail)
+        if (waiting or stage.status == "queued") and (waiting or None) != stage.detail:
+            self._stages.update(stage, detail=waiting or None)
 
     def forget_all_but(self, jobs: Collection[JobId]) -> None:
         for known in (self._since, self._read_at, self._secrets):
@@ -119,7 +119,7 @@ class Launches:
             self._site.start(job)
         except UnfitError as error:
             return JobState("ended", str(error), "absent")
-        return JobState("queued", "starting")
+        return JobState("queued")
 
     def _with_patience(self, job: JobId, state: JobState, holds_room: bool = False) -> JobState:
         """The state, or an end if the Job has been too long in it. A world `holds_room` through its agent."""
