@@ -6,6 +6,7 @@ another has died adopts the Jobs that it finds.
 
 import contextlib
 import threading
+import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -117,11 +118,16 @@ class Scheduler:
 
     @contextlib.contextmanager
     def _on_its_own(self, stage: Stage) -> Iterator[None]:
-        """What the site refuses one stage, as when a quota of Jobs is used up, holds up no other."""
+        """What the site refuses one stage, as when a quota of Jobs is used up, holds up no other. Nor does a bug."""
         try:
             yield
         except SiteError as error:
             self._store.evaluations.update(stage, detail=str(error))
+        except StoreError:
+            raise
+        except Exception as error:
+            self._note(f"evaluation {stage.evaluation_id}, {stage.name}: {traceback.format_exc()}")
+            self._store.evaluations.end(stage, "failed", f"the scheduler met a {type(error).__name__}; see its log")
 
     def _explain_wait(self, error: SiteError) -> None:
         with contextlib.suppress(StoreError):
