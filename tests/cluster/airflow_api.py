@@ -12,7 +12,7 @@ TINY = """\
 # {{ 7 * 7 }} and {% this %} are text, not Jinja.
 repeats: 2
 agents:
-  "{{ 6 * 7 }}": {builtin: tabular}
+  "{{ 6 * 7 }}": {builtin: tabular, resources: {cpu: 0.1}}
 tasks:
   lake: {world: FrozenLake-v1, score: {min: 0, max: 1}}
 phases:

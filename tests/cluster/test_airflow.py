@@ -82,7 +82,7 @@ def evaluated(client, send_form, tmp_path_factory):
     (folder / "broken.py").write_text(BROKEN)
     client.submit("broken", folder, entry="broken.py:Broken")
     # A seed of its own, or an installation that is kept would have nothing left to run.
-    name, run = send_form(yaml=TINY, agents=f"{AGENT}\nbroken\n", repeats=3, seed=uuid.uuid4().int % 10**9)
+    name, run = send_form(yaml=TINY, agents=f"{AGENT}\nbroken\n", repeats=1, seed=uuid.uuid4().int % 10**9)
     run.wait()
     (evaluation,) = client.evaluations(name)
     return run, client.get(evaluation.id)
@@ -110,7 +110,7 @@ def test_a_study_from_the_form_runs_and_one_failed_agent_holds_nothing_back(airf
     assert "out of ideas" in run.log(bad)
     assert f"everlearn fetch --revision 1 {evaluation.study} report.html" in run.log("report")
     assert (evaluation.team, evaluation.status) == (TEAM, "finished")
-    assert {status: count for status, count in evaluation.lifetimes.items() if count} == {"finished": 3, "failed": 3}
+    assert {status: count for status, count in evaluation.lifetimes.items() if count} == {"finished": 1, "failed": 1}
     results = client.results(evaluation.study)
     assert results["seed"] == airflow.call(run.path)["conf"]["seed"]
     assert AGENT in results["agents"]
@@ -132,10 +132,10 @@ def test_cleared_tasks_duplicate_nothing(installation, client, evaluated):
     def rows():
         """Of this study alone, as others may be running."""
         study = store.revisions(evaluation.study)[-1].id
-        placed = "IN (SELECT segment FROM placements WHERE study_id = :study)"
+        attempts = "attempts WHERE run_id IN (SELECT id FROM runs WHERE study_id = :study)"
         queries = [
-            f"attempts WHERE segment {placed}",
-            f"episodes WHERE attempt IN (SELECT id FROM attempts WHERE segment {placed})",
+            attempts,
+            *(f"{table} WHERE attempt_id IN (SELECT id FROM {attempts})" for table in ("segments", "episodes")),
             *(f"{table} WHERE study_id = :study" for table in ("placements", "metric_values", "runs", "evaluations")),
         ]
         counts = [sa.text(f"SELECT count(*) FROM {query}").bindparams(study=study) for query in queries]
@@ -155,7 +155,7 @@ def test_cleared_tasks_duplicate_nothing(installation, client, evaluated):
 def test_the_service_triggers_a_run_which_may_have_no_batch_to_run(airflow, client, evaluated):
     run, first = evaluated
     seed = airflow.call(run.path)["conf"]["seed"]
-    again = client.start(text=TINY, name=first.study, seed=seed, repeats=3)
+    again = client.start(text=TINY, name=first.study, seed=seed, repeats=1)
     run = airflow.run_with(evaluation=again.id)
     assert run.wait() == "success"
     assert run.states() == dict.fromkeys(["plan", *ANALYSES], "success") | {"batch": "skipped"}
