@@ -11,6 +11,7 @@
 {{- range $variable, $key := dict "AIRFLOW__CORE__FERNET_KEY" "airflow-fernet" "AIRFLOW__API_AUTH__JWT_SECRET" "airflow-jwt" "AIRFLOW__API__SECRET_KEY" "airflow-session" "EVERLEARN_TOKEN" "airflow-token" }}
 {{ include "everlearn.secretVariable" (list $variable $credentials $key) }}
 {{- end }}
+{{- /* A worker may idle for its heartbeat interval after a task defers, and a task that wakes meanwhile is failed. */}}
 {{- $variables := dict
   "AIRFLOW_HOME" "/tmp/airflow"
   "AIRFLOW__API__WORKERS" 1
@@ -25,6 +26,7 @@
   "AIRFLOW__DAG_PROCESSOR__PRINT_STATS_INTERVAL" 0
   "AIRFLOW__LOGGING__BASE_LOG_FOLDER" "/var/log/airflow"
   "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT" 30
+  "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL" 1
   "EVERLEARN_SERVER" (print (include "everlearn.host" (list . "service")) ":50050") }}
 {{- if or (not $tls.existingSecret) $tls.caKey }}{{ $_ := set $variables "EVERLEARN_CA" "/etc/everlearn/tls/ca.crt" }}{{ end }}
 {{- with $tls.serverName }}{{ $_ := set $variables "EVERLEARN_SERVER_NAME" . }}{{ end }}
