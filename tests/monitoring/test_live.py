@@ -169,4 +169,4 @@ def test_the_committed_dashboards_are_those_of_the_generator():
     import dashboards
 
     committed = {path.name: path.read_text() for path in dashboards.FOLDER.iterdir()}
-    assert committed == dashboards.generate(), "run `python -m dashboards`"
+    assert committed == dashboards.generate(), "run `make dashboards`"
