@@ -13,6 +13,11 @@ from everlearn_sdk.bundles import Bundle, BundleError
 
 # pip needs no more, and the agent's secrets are none of its business.
 _PASSED = re.compile(r"PATH|HOME|TMPDIR|LANG|LC_\w+|LD_\w+|PYTHON\w+|SSL_CERT_\w+|\w+_CA_BUNDLE|(?i:\w+_proxy)")
+_OUTAGE = re.compile(r"Could not fetch URL (?!.*\b404 )|Max retries exceeded|Read timed out|HTTP error (429|5\d\d)")
+
+
+class IndexDownError(Exception):
+    """No fault of the bundle's."""
 
 
 def install(bundle: Bundle, folder: Path, home: Path, index_url: str | None) -> Path:
@@ -29,6 +34,7 @@ def install(bundle: Bundle, folder: Path, home: Path, index_url: str | None) -> 
     command = [str(python), "-P", "-m", "pip", "install", "--only-binary", ":all:", "--requirement", str(listed)]
     command += ["--no-input", "--no-cache-dir", "--no-compile", "--no-color", "--progress-bar", "off"]
     command += ["--disable-pip-version-check", "--no-warn-script-location", "--retries", "2"]
+    command += ["--log", str(details := home / "pip.log")]
     # Each by itself: given a folder, pip would also follow the links in its HTML files.
     command += [f"--find-links={folder / name}" for name in bundle.files if name.endswith(".whl")]
     variables = {name: value for name, value in os.environ.items() if _PASSED.fullmatch(name)} | _sources(index_url)
@@ -42,6 +48,9 @@ def install(bundle: Bundle, folder: Path, home: Path, index_url: str | None) -> 
                 print(line, file=sys.stderr, flush=True)
             if not cause.startswith("ERROR") or line.startswith("ERROR: No matching"):
                 cause = line or cause
+    # To its user pip says the same of an index that is down as of one that lacks the package.
+    if pip.returncode and index_url and details.exists() and _OUTAGE.search(details.read_text(errors="replace")):
+        raise IndexDownError("can't install requirements.txt: the operator's index doesn't answer")
     if pip.returncode:
         raise BundleError(_explain(cause, pip.returncode, bool(index_url)))
     return python

@@ -16,7 +16,7 @@ from everlearn_sdk import runner_secret
 from everlearn_sdk.bundles import MEGABYTE, Bundle, BundleError, CutShortError, unpack
 from everlearn_sdk.bundles.rules import megabytes
 from everlearn_sdk.connection import CAUSE_CHARACTERS, CallError
-from everlearn_sdk.installing import install
+from everlearn_sdk.installing import IndexDownError, install
 from everlearn_sdk.server import CHUNK_BYTES, listen
 from everlearn_sdk.v1 import loader_pb2 as pb
 from everlearn_sdk.v1 import loader_pb2_grpc
@@ -25,6 +25,7 @@ ADDRESS_VARIABLE = "EVERLEARN_LOADER_ADDRESS"
 INDEX_VARIABLE = "EVERLEARN_INDEX_URL"
 LIMIT_VARIABLE = "EVERLEARN_BUNDLE_MB"
 DEFAULT_ADDRESS = "127.0.0.1:50052"
+INDEX_DOWN_STATUS = 75
 _DEFAULT_MB = 100
 _ANSWER_SECONDS = 2
 _CHANNEL_OPTIONS = [
@@ -135,6 +136,9 @@ def main() -> None:
     except (ValueError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(2)
+    except IndexDownError as error:
+        print(error, file=sys.stderr)
+        sys.exit(INDEX_DOWN_STATUS)
     except KeyboardInterrupt:
         pass
 

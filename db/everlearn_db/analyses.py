@@ -8,13 +8,20 @@ import zstandard
 
 from everlearn_db import tables
 from everlearn_db.database import Database
+from everlearn_db.evaluations import Stage, check_launch
+from everlearn_db.rows import Report
 from everlearn_db.tables import reports
 
 
 def put_metrics(
-    database: Database, study: int, rows: Mapping[sa.Table, Sequence[Mapping[str, Any]]], metrics: Sequence[str]
+    database: Database,
+    study: int,
+    rows: Mapping[sa.Table, Sequence[Mapping[str, Any]]],
+    metrics: Sequence[str],
+    stage: Stage | None,
 ) -> None:
     def work(connection: sa.Connection) -> None:
+        check_launch(connection, stage)
         database.serialise(connection, f"analysis {study}")
         for table in (tables.metrics, tables.metric_values, tables.comparisons):
             connection.execute(table.delete().where(table.c.study_id == study, table.c.metric.in_(metrics)))
@@ -24,11 +31,11 @@ def put_metrics(
     database.write(work)
 
 
-def put_report(database: Database, study: int, digest: str, results: str, page: str) -> None:
-    texts = {"results": results, "page": page}
-    packed = {name: zstandard.compress(text.encode(errors="replace")) for name, text in texts.items()}
+def put_report(database: Database, study: int, digest: str, report: Report, stage: Stage | None) -> None:
+    packed = {name: zstandard.compress(text.encode(errors="replace")) for name, text in report._asdict().items()}
 
     def work(connection: sa.Connection) -> None:
+        check_launch(connection, stage)
         database.serialise(connection, f"analysis {study}")
         connection.execute(reports.delete().filter_by(study_id=study))
         connection.execute(reports.insert(), {"study_id": study, "digest": digest} | packed)
@@ -36,7 +43,7 @@ def put_report(database: Database, study: int, digest: str, results: str, page: 
     database.write(work)
 
 
-def report(database: Database, study: int) -> tuple[str, str] | None:
+def report(database: Database, study: int) -> Report | None:
     for row in database.select(sa.select(reports).filter_by(study_id=study)):
-        return zstandard.decompress(row.results).decode(), zstandard.decompress(row.page).decode()
+        return Report(*(zstandard.decompress(row._mapping[name]).decode() for name in Report._fields))
     return None

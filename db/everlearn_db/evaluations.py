@@ -10,12 +10,14 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
 from everlearn_db.columns import storable
 from everlearn_db.database import Database, StoreBusyError, StoreError
+from everlearn_db.errors import TakenOverError
 from everlearn_db.platform_tables import evaluations, identity, stages
 from everlearn_db.tables import lifetimes, runs, studies
 from everlearn_db.writer import end_runs
@@ -73,6 +75,8 @@ class Stage:
     detail: str | None
     """What it waits for, or why it failed."""
     changed_at: datetime
+    stuck_since: datetime | None
+    """Since when there has been no room for it."""
     launch: str | None
     """Names its present Jobs. Only the runner that was started with it can speak for the stage."""
     losses: int
@@ -166,7 +170,7 @@ class Evaluations:
                 _reopen(connection, own)
             later = [kind for kind in ANALYSES if _TURNS[kind] > turn]
             _set(connection, (stages.c.evaluation_id == evaluation) & stages.c.kind.in_(later), "held")
-            _set(connection, stages.c.id == stage.id, "queued", losses=0)
+            _set(connection, stages.c.id == stage.id, "queued", losses=0, stuck_since=None)
 
         self._database.write(work)
 
@@ -183,10 +187,15 @@ class Evaluations:
         """End the evaluations in which no stage has been released for so long, as when their DAG's run has failed."""
         recent = stages.c.status.in_(ACTIVE) | (stages.c.changed_at > datetime.now(UTC) - idle)
         alive = sa.exists().where(stages.c.evaluation_id == evaluations.c.id, recent)
-        abandoned = [each.id for each in self._find(evaluations.c.status == "running", ~alive)]
-        for evaluation in abandoned:
-            self.stop(evaluation, "interrupted", "Airflow did not start its next stage")
-        return abandoned
+        abandoned = sa.select(evaluations.c.id).where(evaluations.c.status == "running", ~alive)
+
+        def work(evaluation: int, connection: sa.Connection) -> bool:
+            own = _lock(connection, evaluation)
+            if still := connection.execute(abandoned.filter_by(id=evaluation)).first() is not None:
+                _close(connection, own, "interrupted", "Airflow did not start its next stage")
+            return still
+
+        return [each for (each,) in self._database.select(abandoned) if self._database.write(partial(work, each))]
 
     # What the scheduler and the runners say of a stage. It counts only while the stage has the launch that they know.
 
@@ -205,7 +214,7 @@ class Evaluations:
 
         def work(connection: sa.Connection) -> None:
             own = _lock(connection, stage.evaluation_id)
-            if not connection.execute(sa.select(stages.c.id).where(_is_current(stage)).with_for_update()).first():
+            if not _holds(connection, stage):
                 return
             progressed = end_runs(connection, runs.c.stage_id == stage.id)
             losses = stage.losses if tries is None else 0 if progressed else stage.losses + 1
@@ -229,7 +238,7 @@ class Evaluations:
 
         def work(connection: sa.Connection) -> None:
             own = _lock(connection, stage.evaluation_id)
-            if not connection.execute(sa.select(stages.c.id).where(_is_current(stage)).with_for_update()).first():
+            if not _holds(connection, stage):
                 return
             connection.execute(evaluations.update().filter_by(id=own.id).values(study_id=study))
             for agent, repeats, steps in batches:
@@ -253,6 +262,16 @@ class Evaluations:
     def _find(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[Evaluation]:
         query = sa.select(evaluations).where(*conditions).order_by(evaluations.c.id.desc()).limit(limit)
         return [Evaluation(**row._mapping) for row in self._database.select(query)]
+
+
+def check_launch(connection: sa.Connection, stage: Stage | None) -> None:
+    """Raise if a stage has lost its launch, and otherwise keep it from losing it before this transaction ends."""
+    if stage and not _holds(connection, stage):
+        raise TakenOverError
+
+
+def _holds(connection: sa.Connection, stage: Stage) -> bool:
+    return connection.execute(sa.select(stages.c.id).where(_is_current(stage)).with_for_update()).first() is not None
 
 
 def _stage(

@@ -88,6 +88,7 @@ stages = sa.Table(
     column("status", sa.Text, index=True),
     optional("detail", sa.Text),
     column("changed_at", TIME),
+    optional("stuck_since", TIME),
     optional("launch", sa.Text),
     column("losses", sa.Integer),
     column("steps_done", sa.BigInteger),

@@ -61,11 +61,16 @@ class Relay:
         return self._database.write(work)
 
     def links(self) -> list[AgentLink]:
-        return [AgentLink(**row._mapping) for row in self._database.select(sa.select(*_COLUMNS).order_by(agent_jobs.c.number))]
+        return [
+            AgentLink(**row._mapping)
+            for row in self._database.select(sa.select(*_COLUMNS).order_by(agent_jobs.c.number))
+        ]
 
     def refresh(self, link: AgentLink) -> AgentLink | None:
         """None once its launch has been given up."""
-        return next((AgentLink(**row._mapping) for row in self._database.select(sa.select(*_COLUMNS).where(_is(link)))), None)
+        return next(
+            (AgentLink(**row._mapping) for row in self._database.select(sa.select(*_COLUMNS).where(_is(link)))), None
+        )
 
     def update(self, link: AgentLink, log: str = "", **values: Any) -> None:
         """`log` is added to what the runner has yet to take."""

@@ -43,3 +43,10 @@ class Revision:
     created_at: datetime
     source: str
     plan: str
+
+
+class Report(NamedTuple):
+    results: str
+    """As JSON."""
+    page: str = ""
+    scorecard: str = ""

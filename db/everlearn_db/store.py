@@ -14,10 +14,10 @@ from everlearn_db import analyses, locks, pruning, snapshots, tables
 from everlearn_db.backend import T, Work, backend_for
 from everlearn_db.columns import storable
 from everlearn_db.database import Database
-from everlearn_db.errors import StoreBusyError, StoreError, TakenOverError
-from everlearn_db.evaluations import Evaluations, Stage
-from everlearn_db.platform_tables import evaluations, stages
-from everlearn_db.rows import DEFAULT_TEAM, Failure, Outcome, Revision
+from everlearn_db.errors import StoreBusyError, StoreError
+from everlearn_db.evaluations import Evaluations, Stage, check_launch
+from everlearn_db.platform_tables import evaluations
+from everlearn_db.rows import DEFAULT_TEAM, Failure, Outcome, Report, Revision
 from everlearn_db.sqlite import Sqlite
 from everlearn_db.tables import attempts, lifetimes, placements, runs, segments, studies
 from everlearn_db.teams import Teams
@@ -128,6 +128,9 @@ class Store:
         """Gives a call that tries, without waiting, to be or stay the only scheduler of a site."""
         return locks.contending(self.database, f"site {site}")
 
+    def is_led(self, site: str) -> bool:
+        return locks.is_held(self.database, f"site {site}")
+
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:
         """Be the only process that runs a study. The lock goes however the process ends."""
@@ -157,9 +160,7 @@ class Store:
         """
 
         def work(connection: sa.Connection) -> int:
-            current = sa.select(stages.c.id).filter_by(id=stage and stage.id, launch=stage and stage.launch)
-            if stage and not connection.execute(current.with_for_update()).first():
-                raise TakenOverError
+            check_launch(connection, stage)
             revisions = sa.select(studies.c.id).filter_by(team=self.team, name=revision.name)
             is_batch = stage is not None and stage.kind == "batch"
             end_runs(connection, runs.c.stage_id == stage.id if stage and is_batch else runs.c.study_id.in_(revisions))
@@ -278,17 +279,27 @@ class Store:
                 break
         return [row.versions for row in rows]
 
+    def has_more_episodes(self, revision: Revision, count: int) -> bool:
+        own = placements.join(segments, segments.c.key == placements.c.segment_key)
+        rows = own.join(tables.episodes, tables.episodes.c.attempt_id == segments.c.attempt_id)
+        query = sa.select(sa.literal(1)).select_from(rows).where(placements.c.study_id == revision.id)
+        return bool(self.database.select(query.offset(count).limit(1)))
+
     def put_analysis(
-        self, revision: Revision, rows: Mapping[sa.Table, Sequence[Mapping[str, Any]]], metrics: Sequence[str]
+        self,
+        revision: Revision,
+        rows: Mapping[sa.Table, Sequence[Mapping[str, Any]]],
+        metrics: Sequence[str],
+        stage: Stage | None = None,
     ) -> None:
         """Replace some metrics' rows of `metrics`, `metric_values` and `comparisons`. Rows lack `study_id`."""
-        analyses.put_metrics(self.database, revision.id, rows, metrics)
+        analyses.put_metrics(self.database, revision.id, rows, metrics, stage)
 
-    def put_report(self, revision: Revision, digest: str, results: str, page: str) -> None:
-        analyses.put_report(self.database, revision.id, digest, results, page)
+    def put_report(self, revision: Revision, digest: str, report: Report, stage: Stage | None = None) -> None:
+        analyses.put_report(self.database, revision.id, digest, report, stage)
 
-    def report(self, revision: Revision) -> tuple[str, str] | None:
-        """The results as JSON and the page, unless the revision has played since they were stored."""
+    def report(self, revision: Revision) -> Report | None:
+        """Unless the revision has played since it was stored."""
         return analyses.report(self.database, revision.id)
 
     def _revisions(self, wanted: sa.ColumnElement[bool]) -> list[Revision]:

@@ -178,6 +178,7 @@ reports = sa.Table(
     column("digest", sa.Text),
     column("results", sa.LargeBinary),
     column("page", sa.LargeBinary),
+    column("scorecard", sa.LargeBinary),
 )
 
 ANALYSED = (metrics, metric_values, comparisons, reports)

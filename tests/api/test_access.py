@@ -8,6 +8,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from everlearn.api.server import Server, SetupError, listener
+from everlearn_db import Report
 from everlearn_sdk import Client
 from everlearn_sdk.client import client as client_module
 from everlearn_sdk.client.channel import Route
@@ -63,7 +64,7 @@ def test_another_teams_things_are_not_found(service, folder):
     red.submit("mine", folder)
     red.set_secret("API_KEY", "value")
     started = red.start(text=STUDY, request_id="first")
-    service.store.put_report(service.plan(started), "digest", '{"of": "red"}', "page")
+    service.store.put_report(service.plan(started), "digest", Report('{"of": "red"}', "page"))
 
     assert (blue.submissions(), blue.secrets(), blue.evaluations(), blue.evaluations("poles")) == ([], [], [], [])
     for call in (blue.get, blue.wait, blue.cancel):

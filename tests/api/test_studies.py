@@ -10,6 +10,7 @@ import pytest
 from everlearn.api import studies
 from everlearn.api.upkeep import keep_up
 from everlearn.report import export
+from everlearn_db import Report
 from everlearn_sdk.client import client as client_module
 from everlearn_sdk.client.channel import Route
 from everlearn_sdk.v1 import platform_pb2, platform_pb2_grpc
@@ -185,9 +186,9 @@ def test_fetch_gives_the_stored_report_and_says_what_is_missing(service, tmp_pat
         client.fetch("poles", "report.html", out)
     assert out.read_text() == "the last one"
     page = "é" * (3 << 20)
-    service.store.put_report(service.plan(started), "digest", '{"revision": 1}', page)
+    service.store.put_report(service.plan(started), "digest", Report('{"revision": 1}', page))
     newer = service.store.of_team("red").add_revision("poles", STUDY, "{}", [("floor", 0)])
-    service.store.put_report(newer, "digest", '{"revision": 2}', "")
+    service.store.put_report(newer, "digest", Report('{"revision": 2}'))
     client.fetch("poles", "report.html", out, revision=1)
     assert out.read_bytes() == page.encode()
     assert (client.results("poles"), client.results("poles", 1)) == ({"revision": 2}, {"revision": 1})

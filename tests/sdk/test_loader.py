@@ -162,3 +162,19 @@ def test_a_loader_that_fails_says_why_last_and_exits_with_2(folder, start):
     for process, cause in [(lacking, "absent-package; it needs a wheel for Python 3."), (small, "over the limit")]:
         assert cause in process.stderr.read().splitlines()[-1]
         assert process.wait() == 2
+
+
+@pytest.mark.parametrize(("answer", "status"), [(404, 2), (503, loader.INDEX_DOWN_STATUS)])
+def test_an_index_that_is_down_is_told_from_one_that_lacks_the_package(folder, start, answer, status):
+    class Index(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(answer)
+
+    (folder / "requirements.txt").write_text("absent-package\n")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Index) as index:
+        threading.Thread(target=index.serve_forever, args=(0.02,), daemon=True).start()
+        url = f"http://127.0.0.1:{index.server_port}/"
+        process = start("everlearn_sdk.loader", EVERLEARN_INDEX_URL=url, no_proxy="127.0.0.1")
+        loader.send(address_of(process), SECRET, "mine.py:Mine", [packed(folder)], 30)
+        assert process.wait() == status
+        index.shutdown()

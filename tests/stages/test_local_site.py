@@ -82,6 +82,9 @@ def test_lost_jobs_change_no_result_and_agents_that_fail_do_so_alone(lab, site):
     stored = dict(lab.sql("SELECT metric, reason FROM metrics WHERE agent = 'bad'"))
     assert stored == {key: metric["reason"] for key, metric in run.json["agents"]["bad"]["metrics"].items()}
     assert lab.sql("SELECT digest FROM reports") == [(run.digest,)]
+    with contextlib.closing(Store(lab.store)) as store:
+        count, (revision,) = len(run.episodes), store.revisions()
+        assert [store.has_more_episodes(revision, most) for most in (count - 1, count)] == [True, False]
 
 
 def test_the_runner_holds_a_study_to_the_allow_list_again(lab, site):

@@ -6,7 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from everlearn_db import Outcome, Position, Store, StoreBusyError, StoreError, StoreUnavailableError
+from everlearn.executors.stages.launches import restart_users_of
+from everlearn_db import Outcome, Position, Report, Store, StoreBusyError, StoreError, StoreUnavailableError
 from everlearn_db.evaluations import Batch, Request
 
 REQUEST = Request("red", "study", "", {"a": {}}, "local")
@@ -94,6 +95,8 @@ def test_a_runner_that_was_replaced_can_say_nothing_and_only_tries_without_a_com
         queue.all.end(stage, "done")
         with pytest.raises(StoreUnavailableError, match="taken over"):
             store.writer().commit(second, "late", None, Outcome(Position()))
+        with pytest.raises(StoreUnavailableError, match="taken over"):
+            store.put_report(queue.revision, "v1:", Report("{}"), stage)
         assert queue.statuses()["batch a [2]"] == ("failed" if number == 5 else "queued")
     assert store.begin_attempts(other, ["its neighbour goes on"], "all")
 
@@ -109,3 +112,13 @@ def test_a_cancelled_evaluation_commits_nothing_more_and_frees_its_name(queue):
     assert queue.all.active_stages() == []
     assert queue.lifetimes() == ["interrupted"] * 3
     assert queue.all.add(REQUEST).id != queue.id
+
+
+def test_a_changed_secret_restarts_only_the_stages_that_have_it(queue):
+    agents = "agents: {a: {builtin: random, secrets: [KEY]}}"
+    queue.planned(source=f"{agents}\ntasks: {{t: {{world: CartPole-v1}}}}\nphases: [{{task: t, steps: 1}}]")
+    stage = queue.launched("batch a [2]")
+    for team, secret in (("blue", "KEY"), ("red", "OTHER"), ("red", "KEY")):
+        assert queue.all.stage(stage.id).launch == stage.launch
+        restart_users_of(queue.store, team, secret)
+    assert queue.all.stage(stage.id).launch is None

@@ -13,7 +13,17 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from everlearn_db import Failure, Store, StoreBusyError, StoreError, StoreUnavailableError, database, metadata, tables
+from everlearn_db import (
+    Failure,
+    Report,
+    Store,
+    StoreBusyError,
+    StoreError,
+    StoreUnavailableError,
+    database,
+    metadata,
+    tables,
+)
 from everlearn_db.evaluations import Batch, Request
 from tests.harness import wait_for
 from tests.store.databases import count, sql
@@ -195,8 +205,8 @@ def test_an_analysis_replaces_only_its_own_metrics_and_goes_when_the_revision_pl
 
     for metric, value in (("a", 1), ("b", 2), ("a", 3)):
         put(metric, value)
-        store.put_report(store.study, "v1:", "{}", f"päge {value}")
+        store.put_report(store.study, "v1:", Report("{}", f"päge {value}", "card"))
     assert sorted(sql(store, "SELECT metric, value FROM metric_values")) == [("a", 3), ("b", 2)]
-    assert store.report(store.study) == ("{}", "päge 3")
+    assert store.report(store.study) == ("{}", "päge 3", "card")
     store.start_run(store.study, {})
     assert (store.report(store.study), count(store, "metric_values")) == (None, 0)

@@ -14,6 +14,7 @@ ALTER ROLE everlearn PASSWORD :'owner';
 ALTER ROLE airflow PASSWORD :'airflow';
 ALTER ROLE everlearn_reader PASSWORD :'reader' CONNECTION LIMIT 20;
 ALTER ROLE everlearn_reader SET default_transaction_read_only = on;
+ALTER ROLE everlearn_reader SET jit = off;  -- compiling costs more than it saves in the dashboards' queries
 ALTER ROLE everlearn_reader SET statement_timeout = :'timeout';
 
 SELECT format('CREATE DATABASE %I OWNER %1$I TEMPLATE template0', name) FROM unnest(ARRAY['everlearn', 'airflow']) AS name

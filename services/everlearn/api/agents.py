@@ -10,6 +10,7 @@ from everlearn.agents import BUILTINS
 from everlearn.api.errors import RefusedError, invalid, not_found
 from everlearn.api.gate import Call
 from everlearn.api.seats import Seats, Turns
+from everlearn.executors.stages.launches import restart_users_of
 from everlearn.executors.stages.site import Site, SiteError
 from everlearn.installation.allow import check_image
 from everlearn.installation.config import DEFAULT, Config
@@ -63,12 +64,14 @@ class AgentCalls:
             self._site.secrets.write(call.own_team, name, value)
         except SiteError as error:
             raise SiteError(str(error).replace(value, "[secret]")) from None
+        restart_users_of(self._store, call.own_team, name)
         return pb.SetSecretResponse()
 
     def delete_secret(self, request: pb.DeleteSecretRequest, call: Call) -> pb.DeleteSecretResponse:
         if request.name not in (names := sorted(self._site.secrets.read(call.own_team))):
             raise not_found(unknown("secret", request.name, names))
         self._site.secrets.write(call.own_team, request.name, None)
+        restart_users_of(self._store, call.own_team, request.name)
         return pb.DeleteSecretResponse()
 
     def secrets(self, _: pb.ListSecretsRequest, call: Call) -> pb.ListSecretsResponse:

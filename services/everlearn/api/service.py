@@ -44,7 +44,9 @@ def serve(config: Config, options: Options, note: Callable[[str], None]) -> None
         site = stack.enter_context(closing(open_site(options.on, config, schedulers)))
         metrics = stack.enter_context(closing(_metrics(store, options.metrics, note))) if options.metrics else None
         stop = threading.Event()
-        work = {"scheduler": Scheduler(schedulers, config, site, note, metrics.tick if metrics else lambda: None).run}
+        work: dict[str, Callable[[threading.Event], None]] = {
+            "scheduler": Scheduler(schedulers, config, site, note, metrics.tick if metrics else lambda: None).run
+        }
         if config.airflow:
             work["trigger of Airflow"] = AirflowTrigger(config.airflow, store, note).run
         else:

@@ -59,7 +59,7 @@ def _analyse(context: "Context") -> None:
     revision = store.revision(context.evaluation.study_id)
     results = analyse(load_record(store, revision))
     if kind == "report":
-        store_report(store, revision, results)
+        store_report(store, revision, results, context.stage)
     else:
-        store_metrics(store, revision, results, kind)
+        store_metrics(store, revision, results, kind, context.stage)
     store.evaluations.end(context.stage, "done")

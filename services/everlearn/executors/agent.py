@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import socket
 import time
 from collections.abc import Callable
 from types import TracebackType
@@ -17,6 +18,7 @@ from everlearn_sdk.connection import CallError, Connection, GrpcConnection
 from everlearn_sdk.plain_calls import PlainConnection
 from everlearn_sdk.v1 import agent_pb2 as pb
 
+_REACH_SECONDS = 5
 _Answer = TypeVar("_Answer")
 
 
@@ -38,6 +40,7 @@ class RunningAgent(abc.ABC):
     def __init__(self, study: Study, name: str, output: Log) -> None:
         self.name, self.output, self._spec, self._study = name, output, study.agents[name], study
         self._cleanup = contextlib.ExitStack()
+        self._address = ""
         try:
             self._open()
         except BaseException:
@@ -63,6 +66,8 @@ class RunningAgent(abc.ABC):
         """What a failed call means, in the light of what became of the process."""
         late = error.code is grpc.StatusCode.DEADLINE_EXCEEDED
         fault = self._ending(ends_connection(error) and not late)
+        if fault is None and late and not self._is_reachable():
+            fault = FaultError(Kind.LOST, "the agent's machine no longer answers")
         if fault is None and late:
             seconds = self._study.limits.call_seconds
             fault = FaultError(Kind.AGENT, f"the agent timed out: no answer within {seconds:g} s (limits.call_seconds)")
@@ -79,6 +84,20 @@ class RunningAgent(abc.ABC):
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         self.stop()
+
+    def _is_reachable(self) -> bool:
+        """A machine that is lost closes no connection, so a call to it times out like one to an agent that hangs.
+
+        But the system of a hung agent still takes a connection.
+        """
+        host, _, port = self._address.rpartition("/")[2].rpartition(":")
+        if self._address.startswith("unix") or not port.isdigit():
+            return True
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), _REACH_SECONDS).close()
+        except OSError:
+            return False
+        return True
 
     def _facts(self, version: str, *code: object) -> AgentFacts:
         said = self.description
@@ -100,7 +119,7 @@ class RunningAgent(abc.ABC):
         return self._facts(version, spec.kind, target, said.name, said.version, source, files)
 
     def _connect(self, address: str, where: str, patience: float, secret: str | None = None) -> None:
-        seconds = self._study.limits.call_seconds
+        self._address, seconds = address, self._study.limits.call_seconds
         self.connection = first = GrpcConnection(address, seconds, secret)
         self._cleanup.callback(first.close)
         self.description = self._when_listening(

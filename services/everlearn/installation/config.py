@@ -121,10 +121,10 @@ class Retention(Section):
 class Config(Section):
     allow: Allow = Allow()
     parallelism: Count = 4
-    """The most stages that a team has running at once."""
+    """The most stages of a team that have Jobs at once."""
     lanes: Count = 32
     queue_seconds: Seconds = 86_400
-    """How long a pod may wait for room."""
+    """How long a stage may go without room."""
     start_seconds: Seconds = 600
     """How long a pod that has room may take to start, and an agent to install its requirements and listen."""
     teams: dict[TeamName, Team | None] = {}

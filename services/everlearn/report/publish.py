@@ -1,19 +1,27 @@
 """Puts a revision's results in the store, where dashboards and the platform's service read them."""
 
+import io
 import json
 from collections.abc import Iterator
 from typing import Any
 
+from rich.console import Console
+
 from everlearn.metrics.catalogue import LONG_TERM, METRICS, SHORT_TERM
 from everlearn.metrics.summaries import Interval
 from everlearn.report.results import Results, as_json
-from everlearn_db import Revision, Store, tables
+from everlearn.report.scorecard import scorecard
+from everlearn_db import Report, Revision, Store, tables
+from everlearn_db.evaluations import Stage
 
 FAMILIES = {"adaptation": SHORT_TERM, "lifelong": LONG_TERM}
+_SCORECARD_COLUMNS = 120
 _Row = dict[str, Any]
 
 
-def store_metrics(store: Store, revision: Revision, results: Results, family: str | None = None) -> None:
+def store_metrics(
+    store: Store, revision: Revision, results: Results, family: str | None = None, stage: Stage | None = None
+) -> None:
     """The metrics of one family, or of both."""
     keys = {metric.key: name for name, metrics in FAMILIES.items() if family in (None, name) for metric in metrics}
     rows = {
@@ -21,13 +29,25 @@ def store_metrics(store: Store, revision: Revision, results: Results, family: st
         tables.metric_values: [row for key in keys for row in _values(results, key)],
         tables.comparisons: [row for key in keys for row in _comparisons(results, key)],
     }
-    store.put_analysis(revision, rows, list(keys))
+    store.put_analysis(revision, rows, list(keys), stage)
 
 
-def store_report(store: Store, revision: Revision, results: Results) -> None:
-    from everlearn.report.page import render
+def store_report(store: Store, revision: Revision, results: Results, stage: Stage | None = None) -> None:
+    report = Report(*(as_text(results, part) for part in Report._fields))
+    store.put_report(revision, results.record.digest, report, stage)
 
-    store.put_report(revision, results.record.digest, json.dumps(as_json(results), allow_nan=False), render(results))
+
+def as_text(results: Results, part: str) -> str:
+    """One of the parts of a `Report`."""
+    if part == "results":
+        return json.dumps(as_json(results), allow_nan=False)
+    if part == "page":
+        from everlearn.report.page import render
+
+        return render(results)
+    text = io.StringIO()
+    Console(file=text, width=_SCORECARD_COLUMNS, color_system=None, highlight=False).print(scorecard(results))
+    return text.getvalue()
 
 
 def _summaries(results: Results, key: str) -> Iterator[_Row]:

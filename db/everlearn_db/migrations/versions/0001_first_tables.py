@@ -262,6 +262,7 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("results", sa.LargeBinary(), nullable=False),
         sa.Column("page", sa.LargeBinary(), nullable=False),
+        sa.Column("scorecard", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["study_id"], ["studies.id"], name="fk_reports_study_id"),
         sa.PrimaryKeyConstraint("study_id", name="pk_reports"),
     )
@@ -321,6 +322,7 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("detail", sa.Text(), nullable=True),
         sa.Column("changed_at", TIME, nullable=False),
+        sa.Column("stuck_since", TIME, nullable=True),
         sa.Column("launch", sa.Text(), nullable=True),
         sa.Column("losses", sa.Integer(), nullable=False),
         sa.Column("steps_done", sa.BigInteger(), nullable=False),

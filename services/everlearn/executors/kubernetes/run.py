@@ -1,4 +1,4 @@
-"""`everlearn run --on kubernetes`: the operator's own evaluation, with this process as a scheduler if there is none."""
+"""`everlearn run --on kubernetes`: the operator's own evaluation, which this process schedules if no service does."""
 
 import contextlib
 import tempfile
@@ -12,7 +12,7 @@ from pathlib import Path
 from everlearn.executors.prepare import check_target
 from everlearn.executors.progress import Share, Watcher
 from everlearn.executors.run import Options
-from everlearn.executors.stages.scheduler import Scheduler
+from everlearn.executors.stages.scheduler import Scheduler, lead_of
 from everlearn.executors.stages.site import Site, SiteError
 from everlearn.executors.stages.sites import open_site
 from everlearn.installation.admission import resolve
@@ -48,7 +48,8 @@ def run_on_kubernetes(file: StudyFile, location: str, config: Config, options: O
         evaluation = _enqueue(store, _request(store, config, site, file, options), watcher)
 
         stop = threading.Event()
-        thread = threading.Thread(target=Scheduler(own, config, site, watcher.note).run, args=[stop], daemon=True)
+        scheduler = Scheduler(own, config, site, watcher.note)
+        thread = threading.Thread(target=scheduler.run, args=[stop, evaluation.id], daemon=True)
         thread.start()
         stack.callback(thread.join)
         stack.callback(stop.set)
@@ -125,9 +126,8 @@ def _enqueue(store: Store, request: Request, watcher: Watcher) -> Evaluation:
             if _essence(running) == _essence(request):
                 watcher.note(f"adopting evaluation {running.id}, which is still under way")
                 return running
-            with store.lead(request.site) as leads:
-                if leads():  # so the run that started it has died
-                    store.evaluations.stop(running.id, "interrupted", "the run was stopped")
+            if not store.is_led(lead_of(running.site, running.id)):  # so the run that started it has died
+                store.evaluations.stop(running.id, "interrupted", "the run was stopped")
     return store.evaluations.add(request)
 
 

@@ -144,4 +144,4 @@ class KubernetesSite:
             return replace(state, detail=f"waiting for room: {message[message.index('exceeded quota') :]}", stuck=True)
         if "is forbidden" in message or "is invalid" in message:
             return JobState("ended", f"can't start: {message}", "absent")
-        return replace(state, detail=message)
+        return replace(state, detail=f"waiting for room: {message}", stuck=True)

@@ -45,7 +45,9 @@ def _of_container(pod: Manifest) -> JobState:
     if not pod["spec"].get("nodeName"):
         reason = _condition(pod, "PodScheduled").get("message")
         return JobState("queued", f"waiting for room: {reason}" if reason else "", stuck=bool(reason))
-    container: Manifest = next((each for each in status.get("containerStatuses", ()) if each["name"] == spec["name"]), {})
+    container: Manifest = next(
+        (each for each in status.get("containerStatuses", ()) if each["name"] == spec["name"]), {}
+    )
     state = container.get("state", {})
     if ended := state.get("terminated"):
         return _ended(ended, spec)

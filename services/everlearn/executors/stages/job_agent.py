@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from everlearn.executors.agent import RunningAgent
-from everlearn.executors.processes import last_lines, redact
+from everlearn.executors.processes import describe_exit, last_lines, redact
 from everlearn.executors.stages.environment import HIDDEN_PREFIX
 from everlearn.installation.programs import Program
 from everlearn.runner.faults import FaultError, Kind
@@ -63,7 +63,7 @@ class JobAgent(RunningAgent):
     def __init__(self, study: Study, name: str, program: Program, store: Store, launch: str, patience: float) -> None:
         """`patience` is for the agent to listen once its Job runs. How long that may take is up to the scheduler."""
         self._program, self._store, self._patience = program, store, patience
-        self._relay = Relay(store.database)
+        self._relay, self._has_listened = Relay(store.database), False
         self._link = self._relay.claim(launch)
         self._log = _RelayedLog(self._relay, self._link)
         super().__init__(study, name, self._log)
@@ -98,6 +98,7 @@ class JobAgent(RunningAgent):
 
             self._when_listening(send, "the loader's port", self._patience)
         self._connect(str(link.address), "the address in EVERLEARN_AGENT_ADDRESS", self._patience, link.secret)
+        self._has_listened = True
 
     def _check_image(self) -> None:
         image, digest = self._program.image, str(self._link.image_digest)
@@ -109,6 +110,8 @@ class JobAgent(RunningAgent):
 
     def _ending(self, expected: bool) -> FaultError | None:
         link = self._log.wait_for(lambda link: link.ending, _VERDICT_SECONDS if expected else 0)
+        if self._program.bundle and link.cause == describe_exit(loader.INDEX_DOWN_STATUS) and not self._has_listened:
+            return FaultError(Kind.ABSENT, "the operator's package index doesn't answer")
         return FaultError(_KINDS[link.ending], f"the agent's Job {link.cause}") if link.ending else None
 
     def _release(self) -> None:

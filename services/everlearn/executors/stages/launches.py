@@ -4,11 +4,13 @@ import contextlib
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from everlearn.executors.processes import TAIL_CHARACTERS, redact
+from everlearn.executors.stages.room import NO_ROOM, Standing
 from everlearn.executors.stages.site import AgentJob, JobId, JobState, Site, SiteError, UnfitError, WorldJob
 from everlearn.installation.config import Config
 from everlearn.installation.programs import Program
@@ -31,6 +33,8 @@ class Launch:
     name: str
     links: list[AgentLink]
     """The oldest first."""
+    begun: bool = False
+    """Whether its runner was at work before the Jobs were listed."""
 
     @property
     def spec(self) -> AgentSpec | None:
@@ -40,33 +44,34 @@ class Launch:
 class Launches:
     def __init__(self, store: Store, relay: Relay, config: Config, site: Site, note: Callable[[str], None]) -> None:
         self._stages, self._relay, self._config, self._site, self._note = store.evaluations, relay, config, site, note
-        self._since: dict[JobId, tuple[str, float]] = {}
-        """Each Job's phase, and when it was first seen in it."""
+        self._placed_at: dict[JobId, float] = {}
         self._read_at: dict[JobId, float] = {}
         self._secrets: dict[JobId, list[str]] = {}
 
-    def tend(self, launch: Launch, jobs: Mapping[JobId, JobState]) -> None:
-        stage, world = launch.stage, JobId(launch.name)
+    def tend(self, launch: Launch, jobs: Mapping[JobId, JobState]) -> Standing:
+        stage, job = launch.stage, JobId(launch.name)
         links = launch.links or ([self._relay.claim(launch.name)] if stage.agent else [])
         agent = self._tend_agent(launch, links[-1], jobs) if links and not links[-1].released else None
-        if world in jobs:
-            state = self._with_patience(world, jobs[world], holds_room=bool(links))
-        elif stage.status == "running":
-            state = _GONE
+        if job in jobs:
+            world = self._with_patience(job, jobs[job])
+        elif launch.begun:
+            world = _GONE
         elif agent and agent.phase == "queued":
-            state = agent
+            self._note_wait(stage, agent)
+            return Standing.AGENT_STUCK if agent.stuck else Standing.STARTING
         else:
             secrets = launch.spec.secrets if launch.spec else ()
-            state = self._start(WorldJob(world, launch.evaluation.team, launch.evaluation.id, stage.id, secrets))
-        if state.ending:
-            self._lose(launch, state, has_log=world in jobs)
-            return
-        waiting = next((each.detail for each in (state, agent) if each and each.phase == "queued"), None)
-        if (waiting or stage.status == "queued") and (waiting or None) != stage.detail:
-            self._stages.update(stage, detail=waiting or None)
+            world = self._start(WorldJob(job, launch.evaluation.team, launch.evaluation.id, stage.id, secrets))
+        if world.ending:
+            self._lose(launch, world, has_log=job in jobs)
+        else:
+            self._note_wait(stage, agent if agent and agent.phase == "queued" and not world.stuck else world)
+        return (
+            Standing.WORLD_STUCK if world.stuck else Standing.STARTING if world.phase == "queued" else Standing.PLACED
+        )
 
     def forget_all_but(self, jobs: Collection[JobId]) -> None:
-        for known in (self._since, self._read_at, self._secrets):
+        for known in (self._placed_at, self._read_at, self._secrets):
             for job in known.keys() - jobs:
                 del known[job]
 
@@ -81,7 +86,7 @@ class Launches:
             evaluation, stage = launch.evaluation, launch.stage
             program = Program(**evaluation.agents[str(stage.agent)])
             state = self._start(AgentJob(job, evaluation.team, evaluation.id, stage.id, program, spec, link.secret))
-        if not link.created:
+        if not link.created and not state.stuck:
             news["created"] = True
         if state.address and not link.address:
             news |= {"address": state.address, "loader": state.loader, "image_digest": state.image_digest}
@@ -107,7 +112,6 @@ class Launches:
         return {"log": text, "log_mark": mark, "tail": (link.tail + text)[-TAIL_CHARACTERS:]} if text else {}
 
     def _hidden(self, launch: Launch, job: JobId) -> list[str]:
-        """Remembered, since the team may change a secret while the agent runs with the old one."""
         if job not in self._secrets:
             names = launch.spec.secrets if launch.spec else ()
             own = self._site.secrets.read(launch.evaluation.team) if names else {}
@@ -119,17 +123,28 @@ class Launches:
             self._site.start(job)
         except UnfitError as error:
             return JobState("ended", str(error), "absent")
+        except SiteError as error:  # as when a quota of Jobs is used up
+            return JobState("queued", f"{NO_ROOM}: {error}", stuck=True)
         return JobState("queued")
 
-    def _with_patience(self, job: JobId, state: JobState, holds_room: bool = False) -> JobState:
-        """The state, or an end if the Job has been too long in it. A world `holds_room` through its agent."""
-        if self._since.get(job, ("", 0))[0] != state.phase:
-            self._since[job] = state.phase, time.monotonic()
-        setting = "queue_seconds" if state.phase == "queued" and not holds_room else "start_seconds"
-        limit = getattr(self._config, setting)
-        if state.phase in ("queued", "starting") and time.monotonic() - self._since[job][1] > limit:
-            return JobState("ended", f"did not start within {limit:g} s ({setting}): {state.detail}", "absent")
+    def _with_patience(self, job: JobId, state: JobState) -> JobState:
+        """The state, or an end if the Job has been placed for too long without starting."""
+        limit = self._config.start_seconds
+        if state.phase == "starting" and time.monotonic() - self._placed_at.setdefault(job, time.monotonic()) > limit:
+            return JobState("ended", f"did not start within {limit:g} s (start_seconds): {state.detail}", "absent")
         return state
+
+    def _note_wait(self, stage: Stage, state: JobState) -> None:
+        """The time without room is kept with the stage, since it goes on over launches and schedulers."""
+        now, limit = datetime.now(UTC), self._config.queue_seconds
+        since = (stage.stuck_since or now) if state.stuck else stage.stuck_since if state.phase == "queued" else None
+        if state.stuck and since and (now - since).total_seconds() > limit:
+            self._stages.end(stage, "failed", f"gave up after {limit:g} s (queue_seconds) of {state.detail}")
+            return
+        # A runner that is at work speaks for itself.
+        detail = state.detail if state.stuck else stage.detail if stage.status == "running" else None
+        if (detail, since) != (stage.detail, stage.stuck_since):
+            self._stages.update(stage, detail=detail, stuck_since=since)
 
     def _lose(self, launch: Launch, state: JobState, has_log: bool) -> None:
         """The world's Job has ended. If its runner had ended the stage first, this changes nothing."""
@@ -146,6 +161,15 @@ class Launches:
             self._stages.end(stage, "failed", cause)
         else:
             self._stages.requeue(stage, cause, TRIES)
+
+
+def restart_users_of(store: Store, team: str, secret: str) -> None:
+    """Give new Jobs to the stages whose agents have a secret that has changed. Its old value is no longer masked."""
+    queue = store.evaluations
+    own = {evaluation.id: evaluation for evaluation in queue.running() if evaluation.team == team}
+    for stage in (stage for stage in queue.active_stages() if stage.launch and stage.evaluation_id in own):
+        if stage.agent and secret in _agents(own[stage.evaluation_id].source)[stage.agent].secrets:
+            queue.requeue(stage, f"the secret {secret} has changed")
 
 
 @lru_cache(maxsize=64)

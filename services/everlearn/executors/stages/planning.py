@@ -8,6 +8,7 @@ from everlearn.executors.opening import latest_plan, open_run
 from everlearn.executors.prepare import assemble, examine, with_last_lines
 from everlearn.executors.schedule import Schedule
 from everlearn.executors.stages.context import Context
+from everlearn.installation.programs import Program
 from everlearn.runner.faults import TRIES, FaultError, Kind
 from everlearn.study.errors import quote
 from everlearn.study.plan import AgentFacts, Plan, variants
@@ -47,7 +48,7 @@ def plan(context: Context) -> None:
     known = {world.inputs: world for world in earlier.worlds.values()} if earlier else {}
     register_worlds(study.tasks.values())
     surveyed = {variant: survey(study, variant, file.folder, known) for variant in variants(study)}
-    made = assemble(file, {name: _facts(described[name]) for name in study.agents}, surveyed)
+    made = assemble(file, {name: _facts(context, described[name], earlier) for name in study.agents}, surveyed)
 
     notes: list[str] = []
     schedule = open_run(store, made, file.document.text, context.evaluation.retry_failed, notes.append, context.stage)
@@ -57,14 +58,21 @@ def plan(context: Context) -> None:
             cause = f"it didn't start: {failure.cause}"
             status = "failed" if failure.fault == "agent" else "interrupted"
             schedule.give_up(name, status, Failure(failure.fault, cause, failure.log))
-            notes.append(f"{quote(name)} {status}: {cause}")
+            notes.append(f"{quote(name)} didn't start: {failure.cause}")
     batches = list(_batches(context, made, schedule))
     store.evaluations.end_plan(context.stage, schedule.revision.id, batches, "\n".join(notes))
 
 
-def _facts(stage: Stage) -> AgentFacts:
+def _facts(context: Context, stage: Stage, earlier: Plan | None) -> AgentFacts:
+    """A submission that didn't start is still what it was, so an outage hides none of its finished lifetimes."""
     if stage.status == "done":
         return AgentFacts(**stage.result)
+    own, name = context.evaluation, str(stage.agent)
+    if earlier and name in earlier.agents and Program(**own.agents[name]).submission:
+        latest = context.store.revisions(own.name)[-1].id
+        before = [each for each in context.store.evaluations.latest(own.team, own.name) if each.study_id == latest]
+        if before and before[0].agents.get(name) == own.agents[name]:
+            return earlier.agents[name]
     code = key_of("absent", stage.agent)
     return AgentFacts(version="unknown", code=code, shares_process=False, learns_in_act=False, deterministic=True)
 

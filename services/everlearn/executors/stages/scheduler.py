@@ -7,16 +7,17 @@ another has died adopts the Jobs that it finds.
 import contextlib
 import threading
 import traceback
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from everlearn.executors.stages.launches import Launch, Launches
+from everlearn.executors.stages.room import NO_ROOM, Claim, Room, Standing
 from everlearn.executors.stages.site import JobId, JobState, Site, SiteError
 from everlearn.installation.config import Config
 from everlearn_db import Store, StoreError
-from everlearn_db.evaluations import Evaluation, Stage
-from everlearn_db.relay import Relay
+from everlearn_db.evaluations import Stage
+from everlearn_db.relay import AgentLink, Relay
 
 _BUSY_SECONDS = 0.3
 _IDLE_SECONDS = 1.0
@@ -35,35 +36,64 @@ class Scheduler:
         self._store, self._config, self._site, self._note, self._on_tick = store, config, site, note, on_tick
         self._relay = Relay(store.database)
         self._launches = Launches(store, self._relay, config, site, note)
+        self._room = Room(config)
         self._trouble: str | None = None
 
-    def run(self, stop: threading.Event) -> None:
-        """Until `stop` is set. While another scheduler leads, this one stands by. Running Jobs are left running."""
-        self._store.wait_up_to(_STORE_SECONDS, lambda _: None)
-        with self._store.lead(self._site.name) as leads, self._renewing():
+    def run(self, stop: threading.Event, only: int | None = None) -> None:
+        """Until `stop` is set. While another scheduler leads, this one stands by. Running Jobs are left running.
+
+        With `only` it serves that evaluation alone, and only while the site has no scheduler for all.
+        """
+        store, site = self._store, self._site.name
+        store.wait_up_to(_STORE_SECONDS, lambda _: None)
+        with store.lead(lead_of(site, only)) as leads, self._renewing():
             while True:
                 last, busy = stop.is_set(), False
                 try:
-                    busy = leads() and self._turn()
+                    busy = leads() and not (only and store.is_led(site)) and self._turn(only)
                     self._tell(None)
                 except (StoreError, SiteError) as error:
                     self._tell(str(error))
-                    if isinstance(error, SiteError):
+                    if isinstance(error, SiteError) and not only:
                         self._explain_wait(error)
                 if last:  # so that one more turn clears away what has just ended
                     return
                 self._on_tick()
                 stop.wait(_BUSY_SECONDS if busy else _IDLE_SECONDS)
 
-    def _turn(self) -> bool:
+    def _turn(self, only: int | None) -> bool:
         """Returns whether anything is under way."""
-        # In this order, whatever has been made for a launch is seen only after the launch itself.
-        stages = self._store.evaluations.active_stages()
-        evaluations = {each.id: each for each in self._store.evaluations.running()}
-        links, jobs = self._relay.links(), self._site.jobs()
+        queue = self._store.evaluations
+        # In this order, a Job that is recorded as made is among the Jobs, and a Job's launch is among the stages'.
+        begun = {stage.launch for stage in queue.active_stages() if stage.status == "running"}
+        links, jobs, stages = self._relay.links(), self._site.jobs(), queue.active_stages()
+        by_launch = self._clear_away(stages, links, jobs)
+        evaluations = {each.id: each for each in queue.running() if each.site == self._site.name}
 
-        current = {stage.launch for stage in stages}
-        by_launch = defaultdict(list)
+        claims = []
+        for stage in (stage for stage in stages if stage.evaluation_id in evaluations):
+            evaluation, own = evaluations[stage.evaluation_id], only in (None, stage.evaluation_id)
+            if stage.launch and own:
+                launch = Launch(evaluation, stage, stage.launch, by_launch[stage.launch], stage.launch in begun)
+                claims.append(Claim(evaluation.team, stage, self._tend(launch, jobs)))
+            elif stage.launch or own:
+                claims.append(Claim(evaluation.team, stage, Standing.PLACED if stage.launch else Standing.WAITING))
+        verdict = self._room.share_out(claims)
+        for stage in verdict.withdrawn:
+            queue.requeue(stage, NO_ROOM)
+        for stage, reason in verdict.kept_waiting:
+            if stage.detail != reason:
+                queue.update(stage, detail=reason)
+        for stage in verdict.admitted:
+            if name := queue.launch(stage):
+                self._tend(Launch(evaluations[stage.evaluation_id], replace(stage, launch=name), name, []), {})
+        return bool(claims or jobs)
+
+    def _clear_away(
+        self, stages: Sequence[Stage], links: Sequence[AgentLink], jobs: Mapping[JobId, JobState]
+    ) -> defaultdict[str, list[AgentLink]]:
+        """Remove what belongs to no present launch, and agents that were released. Returns the links by launch."""
+        current, by_launch = {stage.launch for stage in stages}, defaultdict(list)
         for link in links:
             by_launch[link.launch].append(link)
         released = {JobId(link.launch, link.number) for link in links if link.released}
@@ -72,62 +102,18 @@ class Scheduler:
                 self._site.remove(job)
         self._relay.forget(by_launch.keys() - current)
         self._launches.forget_all_but(jobs)
+        return by_launch
 
-        own = [(evaluations[stage.evaluation_id], stage) for stage in stages if stage.evaluation_id in evaluations]
-        own = [(evaluation, stage) for evaluation, stage in own if evaluation.site == self._site.name]
-        launches = [Launch(each, stage, stage.launch, by_launch[stage.launch]) for each, stage in own if stage.launch]
-        crowded = self._make_room(launches, jobs)
-        for launch in launches:
-            with self._on_its_own(launch.stage):
-                self._launches.tend(launch, jobs)
-        for evaluation, stage in self._admitted(own, crowded):
-            if name := self._store.evaluations.launch(stage):
-                launched = replace(stage, launch=name)
-                with self._on_its_own(launched):
-                    self._launches.tend(Launch(evaluation, launched, name, []), {})
-        return bool(own or jobs)
-
-    def _make_room(self, launches: list[Launch], jobs: Mapping[JobId, JobState]) -> bool:
-        """Agents that wait for their worlds could fill the cluster, so all give way to the first. Returns if any does.
-
-        An agent is placed before its world: while it waits, as for a GPU, it then holds nothing.
-        """
-        worlds = {launch.name: jobs.get(JobId(launch.name)) for launch in launches}
-        stuck = [each for each in launches if (world := worlds[each.name]) and world.stuck and each.links]
-        if stuck:
-            for launch in [each for each in launches if each is not stuck[0] and each.links]:
-                if (world := worlds[launch.name]) is None or world.phase == "queued":
-                    self._store.evaluations.requeue(launch.stage, "waiting for room")
-                    launches.remove(launch)
-        return bool(stuck)
-
-    def _admitted(self, own: Sequence[tuple[Evaluation, Stage]], crowded: bool) -> Iterator[tuple[Evaluation, Stage]]:
-        """The oldest queued stages that their teams' caps have room for. The others are told why they wait."""
-        running = Counter(evaluation.team for evaluation, stage in own if stage.launch)
-        for evaluation, stage in own:
-            if stage.launch:
-                continue
-            cap = self._config.parallelism_of(evaluation.team)
-            if running[evaluation.team] < cap and not crowded:
-                running[evaluation.team] += 1
-                yield evaluation, stage
-                continue
-            reason = "waiting for room" if crowded else f"waiting for its turn: the team may run {cap} at once"
-            if stage.detail != reason:
-                self._store.evaluations.update(stage, detail=reason)
-
-    @contextlib.contextmanager
-    def _on_its_own(self, stage: Stage) -> Iterator[None]:
-        """What the site refuses one stage, as when a quota of Jobs is used up, holds up no other. Nor does a bug."""
+    def _tend(self, launch: Launch, jobs: Mapping[JobId, JobState]) -> Standing:
+        stage = launch.stage
         try:
-            yield
-        except SiteError as error:
-            self._store.evaluations.update(stage, detail=str(error))
+            return self._launches.tend(launch, jobs)
         except StoreError:
             raise
-        except Exception as error:
+        except Exception as error:  # or a bug that one study meets would stop those of every team
             self._note(f"evaluation {stage.evaluation_id}, {stage.name}: {traceback.format_exc()}")
             self._store.evaluations.end(stage, "failed", f"the scheduler met a {type(error).__name__}; see its log")
+            return Standing.STARTING
 
     def _explain_wait(self, error: SiteError) -> None:
         with contextlib.suppress(StoreError):
@@ -155,3 +141,8 @@ class Scheduler:
             yield
         finally:
             done.set()
+
+
+def lead_of(site: str, evaluation: int | None) -> str:
+    """What a scheduler leads: a site, or one evaluation at it."""
+    return f"{site} {evaluation}" if evaluation else site
