@@ -88,7 +88,7 @@ def test_transitions_and_summaries_add_up_to_the_episodes(done):
         (["report", NAMES[3], "--out", "study.yaml/x.html"], "can't write study.yaml/x.html"),
         (["run", "stduy.yaml"], 'did you mean "study.yaml"?'),
         (["run", "study.yaml", "--workers", "0"], "--workers"),
-        (["run", "study.yaml", "--on", "kubernetes"], "no Kubernetes executor"),
+        (["run", "study.yaml", "--on", "kubernetes"], "pods can't reach a store on this machine"),
     ],
 )
 def test_bad_input_exits_with_2_and_names_the_cause(done, arguments, message):

@@ -171,6 +171,10 @@ def _play_on_kubernetes(file: "StudyFile", store: str, config: Path | None, opti
     if options.workers or options.in_process:
         fail("--workers and --in-process are for --on local; on Kubernetes the operator's `parallelism` decides")
 
+    from everlearn.executors.stages.sites import check_shared
+
+    check_shared(store)
+
     from everlearn.cli.bars import Bars
     from everlearn.executors.kubernetes.api import installed_config
     from everlearn.executors.kubernetes.run import run_on_kubernetes

@@ -7,14 +7,18 @@ from everlearn.study.errors import StudyError
 from everlearn_db import Store
 
 
+def check_shared(store: str) -> None:
+    if not store.startswith(("postgres://", "postgresql://", "postgresql+")):
+        raise StudyError("pods can't reach a store on this machine; give the cluster's as --store postgresql://…")
+
+
 def open_site(on: str, config: Config, store: Store) -> Site:
     """Raises `StudyError` if the settings don't allow for it."""
     if on == "local":
         return ProcessSite(config, store.url)
     if config.kubernetes is None:
         raise StudyError("running on Kubernetes needs the section `kubernetes` in the operator's settings")
-    if store.url.startswith("sqlite"):
-        raise StudyError("pods can't reach a store on this machine; give the cluster's as --store postgresql://…")
+    check_shared(store.url)
 
     from everlearn.executors.kubernetes.site import KubernetesSite
 
