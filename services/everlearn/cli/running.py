@@ -1,6 +1,5 @@
 """The commands that start from a study file."""
 
-import enum
 import shlex
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +13,7 @@ from everlearn.cli.terminal import (
     DEFAULT_TEAM,
     UNFINISHED,
     JsonOption,
+    Site,
     StoreOption,
     TeamOption,
     WorkersOption,
@@ -33,11 +33,6 @@ LanesOption = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="The most environments that share one agent's process. [default: 64]"),
 ]
-
-
-class Executor(enum.StrEnum):
-    local = "local"
-    kubernetes = "kubernetes"
 
 
 @stoppable()
@@ -108,7 +103,7 @@ def run(
     study: StudyArgument,
     workers: WorkersOption = None,
     lanes: LanesOption = None,
-    on: Annotated[Executor, typer.Option(help="Where segments run.")] = Executor.local,
+    on: Annotated[Site, typer.Option(help="Where segments run.")] = Site.local,
     config: Annotated[
         Path | None,
         typer.Option(
@@ -131,7 +126,7 @@ def run(
     from everlearn.executors.run import Options
 
     options = Options(workers, lanes, in_process, retry_failed, team)
-    if on is Executor.local:
+    if on is Site.local:
         _play(file, store, options)
     else:
         _play_on_kubernetes(file, store, config, options)

@@ -1,6 +1,5 @@
 """The operator's commands: running the service, and giving teams their tokens."""
 
-import enum
 import logging
 import os
 from collections.abc import Iterator
@@ -11,18 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from everlearn.cli.listing import plain, print_table, when
-from everlearn.cli.terminal import DEFAULT_STORE, UNFINISHED, JsonOption, StoreOption, fail, print_json, say
+from everlearn.cli.terminal import DEFAULT_STORE, UNFINISHED, JsonOption, Site, StoreOption, fail, print_json, say
 
 if TYPE_CHECKING:
     from everlearn.installation.config import Config
 
 _TOKEN_VARIABLE = "EVERLEARN_AIRFLOW_TOKEN"
 _LABEL_CHARACTERS = 200
-
-
-class Place(enum.StrEnum):
-    local = "local"
-    kubernetes = "kubernetes"
 
 
 def register(app: typer.Typer) -> None:
@@ -35,7 +29,7 @@ def register(app: typer.Typer) -> None:
 
 
 def serve(
-    on: Annotated[Place, typer.Option(help="Where agents and worlds run.")] = Place.local,
+    on: Annotated[Site, typer.Option(help="Where agents and worlds run.")] = Site.local,
     config: Annotated[
         Path | None,
         typer.Option(envvar="EVERLEARN_CONFIG", metavar="FILE", help="The allow-list and the other settings."),
@@ -54,7 +48,7 @@ def serve(
     from everlearn.installation.bundled import default_config
     from everlearn.installation.config import load_config
 
-    if config is None and on is Place.kubernetes:
+    if config is None and on is Site.kubernetes:
         fail("--on kubernetes needs the operator's settings; name their file with --config")
     settings = load_config(config) if config else default_config()
     airflow_token = os.environ.pop(_TOKEN_VARIABLE, "").strip() or None  # or local Jobs would inherit it
@@ -74,17 +68,17 @@ def serve(
         raise typer.Exit(UNFINISHED)
 
 
-def _terms(config: "Config", on: Place) -> Iterator[str]:
+def _terms(config: "Config", on: Site) -> Iterator[str]:
     allow, kept = config.allow, config.retention
     yield f"worlds allowed: {', '.join(allow.worlds) or 'none'}"
     yield f"wrappers allowed: {', '.join(allow.wrappers) or 'none'}"
-    if on is Place.kubernetes:
+    if on is Site.kubernetes:
         yield f"images allowed: {', '.join(allow.images) or 'none'}"
     index = "their own wheels and the operator's index" if allow.index_url else "their own wheels"
     yield f"folders allowed: up to {allow.bundle_mb:g} MB, with requirements from {index}"
     days = f"transitions expire after {kept.transition_days:g} days and unneeded snapshots after {kept.snapshot_days:g}"
     yield f"{days}, in every study of the store that is not pinned"
-    if on is Place.local:
+    if on is Site.local:
         yield "agents are not sandboxed here: whoever has a token can run any code on this machine as you"
 
 

@@ -1,6 +1,7 @@
 """What all commands share: their options, where they print, and how they end."""
 
 import contextlib
+import enum
 import errno
 import io
 import json
@@ -50,6 +51,11 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on sta
 WorkersOption = Annotated[
     int | None, typer.Option(min=1, max=1024, metavar="N", help="How many runners play at once. [default: all cores]")
 ]
+
+
+class Site(enum.StrEnum):
+    local = "local"
+    kubernetes = "kubernetes"
 
 
 class StoppedError(Exception):
