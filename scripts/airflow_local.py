@@ -125,7 +125,7 @@ def main() -> None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=8080, help="Airflow's (default: %(default)s)")
-    parser.add_argument("--service-port", type=int, default=50050, help="the service's (default: %(default)s)")
+    parser.add_argument("--service-port", type=int, default=7550, help="the service's (default: %(default)s)")
     parser.add_argument("--folder", type=Path, default=Path(".everlearn"), help="the store (default: %(default)s)")
     parser.add_argument("--config", type=Path, help="an operator's settings, in place of the default allow-list")
     return parser.parse_args()

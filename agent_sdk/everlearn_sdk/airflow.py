@@ -205,7 +205,7 @@ class StageOperator(_Operator):
 
 
 class ReportOperator(StageOperator):
-    """As the DAG's last task it decides the run's state, so it fails if a metrics stage has. A batch may."""
+    """As the DAG's last task it decides the run's state, so it also fails for what no other task shows."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"stage": "report"})
@@ -222,6 +222,10 @@ class ReportOperator(StageOperator):
             self.log.info("  %s", shlex.join(word for word in words if word != "--" or evaluation.study[0] == "-"))
         if missing := [stage.name for stage in failed if stage.kind in ("adaptation", "lifelong")]:
             self._fail(f"the report is written, but the {' and '.join(missing)} metrics were not stored")
+        if absent := [repr(stage.agent) for stage in failed if stage.kind == "describe"]:
+            self._fail(f"the report is written, but {', '.join(absent)} didn't start")
+        if not evaluation.lifetimes.get("finished"):
+            self._fail("the report is written, but no lifetime finished")
 
 
 class MaintainOperator(_Operator):

@@ -333,7 +333,11 @@ def _advance(connection: sa.Connection, evaluation: int) -> None:
     of_it = stages.c.evaluation_id == evaluation
     left = connection.scalars(sa.select(stages.c.kind).where(of_it, stages.c.status.not_in(ENDED)).distinct()).all()
     if not left:
-        ended = {"status": "finished", "detail": None, "ended_at": datetime.now(UTC)}
+        study = sa.select(evaluations.c.study_id).filter_by(id=evaluation).scalar_subquery()
+        statuses = connection.scalars(sa.select(lifetimes.c.status).where(lifetimes.c.study_id == study)).all()
+        short = len(statuses) - statuses.count("finished")
+        detail = f"{short} of {len(statuses)} lifetimes did not finish" if short else None
+        ended = {"status": "finished", "detail": detail, "ended_at": datetime.now(UTC)}
         connection.execute(evaluations.update().filter_by(id=evaluation).values(ended))
         return
     turn = min(_TURNS[kind] for kind in left)

@@ -144,7 +144,7 @@ def test_the_client_trusts_only_the_right_certificate(service, tmp_path, monkeyp
     ("address", "ca", "target", "tls"),
     [
         ("127.0.0.1:1", None, "127.0.0.1:1", False),
-        ("localhost", None, "localhost:50050", False),
+        ("localhost", None, "localhost:7550", False),
         ("[::1]:1", None, "[::1]:1", False),
         ("localhost:1", "ca.pem", "localhost:1", True),
         ("grpcs://localhost:1/", None, "localhost:1", True),
@@ -165,7 +165,7 @@ def test_the_service_leaves_loopback_only_with_tls_or_by_request(certificate, se
     for arguments, cause in [
         (["0.0.0.0:1"], "in the clear"),
         (["[::]:1"], "in the clear"),
-        (["50050"], "HOST:PORT"),
+        (["7550"], "HOST:PORT"),
         (["127.0.0.1:65536"], "HOST:PORT"),
         (["127.0.0.1:1", cert], "go together"),
         (["127.0.0.1:1", cert, tmp_path / "none"], "can't read"),

@@ -135,7 +135,8 @@ def test_commands_list_what_was_sent_and_exit_as_the_evaluation_ended(calling, f
     assert [stage["name"] for stage in started["stages"]][:2] == ["describe mine", "describe floor"]
     everlearn("start poles.yaml --name '[b]x'", 1)
     assert "cancelled" in everlearn("cancel 1").stdout
-    everlearn("watch 1", 1)
+    everlearn("watch '[b]x'", 1)
+    everlearn("watch nothing", 2)
     everlearn("start poles.yaml")
     calling.store.evaluations.refuse(calling.store.evaluations.stages(2)[0], "the agent said \x1b[2Jhello")
     assert everlearn("watch 2", 2).stderr == "the agent said ?[2Jhello\n"

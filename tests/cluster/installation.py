@@ -23,7 +23,7 @@ IMAGES = {
     name: f"EVERLEARN_TEST_{name.upper()}_IMAGE"
     for name in ("world", "airflow", "agent", "builtins", "database", "prometheus")
 }
-PORTS = {"service": 50050, "database": 5432, "airflow": 8080, "prometheus": 9090}
+PORTS = {"service": 7550, "database": 5432, "airflow": 8080, "prometheus": 9090}
 
 
 def why_absent():

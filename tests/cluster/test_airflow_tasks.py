@@ -5,11 +5,13 @@ import importlib.util
 import os
 import subprocess
 import sys
+from contextlib import closing
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 
+from everlearn_db import Store
 from tests.cluster.airflow_api import TINY, free_ports
 
 TOKEN = "a-token-for-airflow-" + "0" * 32
@@ -25,7 +27,7 @@ class Tasks:
 
         self.operators, self.deferred, self.failed = airflow, exceptions.TaskDeferred, exceptions.AirflowFailException
         self._command = [sys.executable, "-m", "everlearn", "serve", "--listen", address, "--store", folder]
-        self.service = None
+        self.folder, self.service = folder, None
 
     def start_service(self):
         self.service = self.service or subprocess.Popen(
@@ -89,6 +91,23 @@ def test_a_study_that_is_refused_in_planning_fails_with_the_cause(tasks):
     tasks.start_service()
     with pytest.raises(tasks.failed, match=r"was refused: .*epsilom"):
         tasks.plan(tasks.context("refused", yaml=TINY.replace("tabular", "tabular, params: {epsilom: 1}")))
+
+
+def test_an_agent_that_does_not_start_fails_the_run_with_its_cause(tasks, tmp_path):
+    tasks.start_service()
+    (tmp_path / "agent.py").write_text("import absent_module\n")
+    with closing(Store(tasks.folder)) as store:
+        token = store.teams.add_token("default")
+    with tasks.operators.Client(token=token) as client:
+        tasks.run(tasks.operators.MaintainOperator(task_id="maintain"), {})  # which waits for the service
+        client.submit("needy", tmp_path, entry="agent.py:Needy")
+        context = tasks.context("absent", agents=["needy"])
+        assert tasks.plan(context) == []
+        with pytest.raises(tasks.failed, match="'needy' didn't start"):
+            tasks.run(tasks.operators.ReportOperator(task_id="report"), context)
+        assert (
+            "No module named 'absent_module'" in client.results("absent")["agents"]["needy"]["unfinished"][0]["cause"]
+        )
 
 
 def test_a_cancelled_evaluation_fails_its_tasks(tasks):

@@ -167,8 +167,8 @@ def test_existing_monitoring_gets_the_same_rules_and_dashboards(installation):
 def test_network_policies_leave_only_the_paths_that_are_used(installation):
     """Reads the policies as a network plugin would, which says nothing of whether one does."""
     objects = render(installation, {"grafana": {"enabled": True}})
-    own = {"service": [50050, 9100], "database": [5432], "airflow": [8080], "prometheus": [9090], "grafana": [3000]}
-    ports = own | {"runner": [9100], "agent": [50051, 50052], "stranger": [80]}
+    own = {"service": [7550, 9100], "database": [5432], "airflow": [8080], "prometheus": [9090], "grafana": [3000]}
+    ports = own | {"runner": [9100], "agent": [7551, 7552], "stranger": [80]}
     spaces = dict.fromkeys(own, installation.namespace)
     spaces |= {"runner": installation.runners_namespace, "agent": installation.agents_namespace, "stranger": "default"}
 
@@ -209,13 +209,13 @@ def test_network_policies_leave_only_the_paths_that_are_used(installation):
     }
     assert paths == {
         "service": {"database:5432", "airflow:8080"},
-        "airflow": {"database:5432", "service:50050"},
+        "airflow": {"database:5432", "service:7550"},
         "prometheus": {"service:9100", "runner:9100"},
         "grafana": {"database:5432", "prometheus:9090"},
         "runner": {"database:5432"},
-        "stranger": {"service:50050", "airflow:8080", "grafana:3000"},
+        "stranger": {"service:7550", "airflow:8080", "grafana:3000"},
         "database": set(),
         "agent": set(),
     }
     # Once the scheduler's policy for an agent's pod admits it.
-    assert reach("runner", lambda *_: True) == {"database:5432", "agent:50051", "agent:50052"}
+    assert reach("runner", lambda *_: True) == {"database:5432", "agent:7551", "agent:7552"}

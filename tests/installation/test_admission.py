@@ -102,6 +102,12 @@ def test_an_agent_is_the_studys_own_else_a_submission_else_a_builtin(send):
     }
 
 
+def test_a_submission_stands_in_for_the_studys_class_of_its_name(store):
+    text = f"agents: {{own: {{class: 'a.py:A', params: {{rate: 2}}}}}}\n{TASKS}"
+    admitted = admit(store, load_config(CONFIG), "red", [], source=text.encode(), agents=["own"])
+    assert (admitted.programs["own"].bundle, admitted.file.study.agents["own"].params) == ("c" * 64, {"rate": 2})
+
+
 def test_with_agents_given_the_text_needs_none_that_are_allowed(send):
     for text in (TASKS, "agents: {local: {class: 'a.py:A'}}\n" + TASKS):
         assert send(text, agents=["random"]).programs == {"random": Program(builtin="random")}

@@ -51,6 +51,7 @@ def test_stages_follow_one_another_and_a_failed_batch_holds_none_back(queue):
         assert queue.statuses()["report"] == "held"
         queue.all.end(queue.launched(name), "done")
     queue.all.end(queue.launched("report"), "done")
+    assert queue.all.get(queue.id).detail == "3 of 3 lifetimes did not finish"
     assert queue.all.get(queue.id).status == "finished"
 
 

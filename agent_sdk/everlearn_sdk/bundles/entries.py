@@ -79,7 +79,9 @@ def _classes(file: str, source: bytes) -> Iterator[tuple[str, list[str]]]:
             return
         # Passing over it could leave another class as the only one, and the wrong agent would be evaluated.
         line = f" at line {error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
-        raise BundleError(f"{shown(file)} has a syntax error{line}; mend it, or name the class as the entry") from None
+        raise BundleError(
+            f"{shown(file)} has a syntax error{line}; mend it, or name the entry if the agent has no use for that file"
+        ) from None
     origins = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import grpc
 
-DEFAULT_PORT = 50050
+DEFAULT_PORT = 7550
 _ADDRESS = re.compile(r"(?:(grpcs?)://)?([\w.-]+|\[[0-9a-f:.]+\])(?::([0-9]{1,5}))?/?", re.ASCII | re.IGNORECASE)
 _OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.max_receive_message_length", 32 << 20),

@@ -27,7 +27,7 @@
   "AIRFLOW__LOGGING__BASE_LOG_FOLDER" "/var/log/airflow"
   "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT" 30
   "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL" 1
-  "EVERLEARN_SERVER" (print (include "everlearn.host" (list . "service")) ":50050") }}
+  "EVERLEARN_SERVER" (print (include "everlearn.host" (list . "service")) ":7550") }}
 {{- if or (not $tls.existingSecret) $tls.caKey }}{{ $_ := set $variables "EVERLEARN_CA" "/etc/everlearn/tls/ca.crt" }}{{ end }}
 {{- with $tls.serverName }}{{ $_ := set $variables "EVERLEARN_SERVER_NAME" . }}{{ end }}
 {{- $teams := list }}

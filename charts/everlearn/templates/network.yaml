@@ -35,11 +35,11 @@ runner:
   egress:
     - {{ $names }}
     - {{ $database }}
-    - {to: [{{ $agent }}], ports: [{port: 50051}, {port: 50052}]}
+    - {to: [{{ $agent }}], ports: [{port: 7551}, {port: 7552}]}
 service:
   ingress:
-    - {from: {{ toJson $values.clients }}, ports: [{port: 50050}]}
-    - {from: [{{ $airflow }}], ports: [{port: 50050}]}
+    - {from: {{ toJson $values.clients }}, ports: [{port: 7550}]}
+    - {from: [{{ $airflow }}], ports: [{port: 7550}]}
     - {from: {{ $scrapers }}, ports: [{port: 9100}]}
   egress:
     - {{ $names }}
@@ -65,7 +65,7 @@ airflow:
   egress:
     - {{ $names }}
     - {{ $database }}
-    - {to: [{{ $service }}], ports: [{port: 50050}]}
+    - {to: [{{ $service }}], ports: [{port: 7550}]}
 {{- end }}
 {{- if .Values.prometheus.enabled }}
 prometheus:

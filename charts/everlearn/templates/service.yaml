@@ -1,7 +1,7 @@
 {{- $name := include "everlearn.name" . }}
 {{- $credentials := include "everlearn.credentials" . }}
 {{- $container := include "everlearn.container" (list . .Values.images.world .Values.service.resources) }}
-{{ include "everlearn.service" (list . "service" "grpc" 50050 .Values.service) }}
+{{ include "everlearn.service" (list . "service" "grpc" 7550 .Values.service) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -37,7 +37,7 @@ spec:
             - everlearn
             - serve
             - --on=kubernetes
-            - --listen=0.0.0.0:50050
+            - --listen=0.0.0.0:7550
             - --metrics=0.0.0.0:9100
             - --tls-cert=/etc/everlearn/tls/tls.crt
             - --tls-key=/etc/everlearn/tls/tls.key
@@ -50,7 +50,7 @@ spec:
             {{- include "everlearn.secretVariable" (prepend $password "EVERLEARN_AIRFLOW_PASSWORD") | nindent 12 }}
             {{- end }}
           ports:
-            - {name: grpc, containerPort: 50050}
+            - {name: grpc, containerPort: 7550}
             - {name: metrics, containerPort: 9100}
           # Neither asks after the database: the service outlasts an outage, and tells its callers of it.
           startupProbe:

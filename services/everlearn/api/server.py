@@ -53,7 +53,7 @@ class Listener:
 def listener(address: str, cert: Path | None = None, key: Path | None = None, insecure: bool = False) -> Listener:
     parts = re.fullmatch(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})", address, re.ASCII)
     if not parts or int(parts[2]) >= 1 << 16 or parts[1] in ("unix", "vsock", "unix-abstract"):
-        raise SetupError(f'--listen takes HOST:PORT, as in 127.0.0.1:50050 or 0.0.0.0:50050, not "{address}"')
+        raise SetupError(f'--listen takes HOST:PORT, as in 127.0.0.1:7550 or 0.0.0.0:7550, not "{address}"')
     if (cert is None) != (key is None):
         raise SetupError("--tls-cert and --tls-key go together")
     if cert is None and not insecure and not is_loopback(parts[1]):

@@ -20,7 +20,7 @@ ServerOption = Annotated[
     typer.Option(
         "--server",
         metavar="HOST:PORT",
-        help="The service. The token is in EVERLEARN_TOKEN. [default: EVERLEARN_SERVER, or 127.0.0.1:50050]",
+        help="The service. The token is in EVERLEARN_TOKEN. [default: EVERLEARN_SERVER, or 127.0.0.1:7550]",
     ),
 ]
 

@@ -117,7 +117,7 @@ def pin(
         for each in opened.revisions(chosen.name) if every else [chosen]:
             opened.pin(each, not off)
         which = "every revision" if every else f"revision {chosen.number}"
-        print(f"{'unpinned' if off else 'pinned'} {which} of {quote(chosen.name)}")
+        print(f"{'unpinned' if off else 'pinned'} {which} of {quote(chosen.name)} in {opened.where}")
         if not off and any(row.expired and row.recording != "summary" for row in opened.placements(chosen)):
             say("some of its transitions have expired already, and pinning doesn't bring them back")
 

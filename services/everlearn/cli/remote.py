@@ -5,7 +5,7 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +13,13 @@ from everlearn.cli.calling import ServerOption, command, connected, follow, prin
 from everlearn.cli.listing import plain, print_table, when
 from everlearn.cli.terminal import JsonOption, fail, print_json, printable, say, writing
 
-IdArgument = Annotated[int, typer.Argument(metavar="ID", min=1, help="The evaluation's number.", show_default=False)]
+if TYPE_CHECKING:
+    from everlearn_sdk.client import Client
+
+IdArgument = Annotated[
+    str,
+    typer.Argument(metavar="ID|NAME", help="An evaluation's number, or a study for its latest.", show_default=False),
+]
 SecretArgument = Annotated[str, typer.Argument(metavar="NAME", help="The environment variable that agents get it in.")]
 
 _SHOWN_FILES = ("results.json", "scorecard.txt")
@@ -146,16 +152,23 @@ def start(
         say("to follow it: " + command(server, "watch", evaluation.id))
 
 
-def watch(number: IdArgument, server: ServerOption = None, as_json: JsonOption = False) -> None:
+def watch(which: IdArgument, server: ServerOption = None, as_json: JsonOption = False) -> None:
     """Follow an evaluation until it ends."""
     with connected(server) as client:
-        follow(client, number, server, as_json)
+        follow(client, _number(client, which), server, as_json)
 
 
-def cancel(number: IdArgument, server: ServerOption = None, as_json: JsonOption = False) -> None:
+def cancel(which: IdArgument, server: ServerOption = None, as_json: JsonOption = False) -> None:
     """End an evaluation. What it has finished is kept, and starting its study again goes on from there."""
     with connected(server) as client:
-        print_evaluation(client.cancel(number), as_json)
+        print_evaluation(client.cancel(_number(client, which)), as_json)
+
+
+def _number(client: "Client", which: str) -> int:
+    if which.isascii() and which.isdigit() and len(which) < 19:
+        return int(which)
+    latest = client.evaluations(which, 1) if which else []
+    return latest[0].id if latest else fail(f'there is no evaluation of a study "{which}"; see `everlearn evaluations`')
 
 
 def evaluations(

@@ -34,7 +34,7 @@ def serve(
         Path | None,
         typer.Option(envvar="EVERLEARN_CONFIG", metavar="FILE", help="The allow-list and the other settings."),
     ] = None,
-    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Beyond loopback it needs TLS.")] = "127.0.0.1:50050",
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Beyond loopback it needs TLS.")] = "127.0.0.1:7550",
     tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate's chain, in PEM.")] = None,
     tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its key, in PEM.")] = None,
     insecure: Annotated[bool, typer.Option("--insecure", help="Listen beyond loopback without TLS.")] = False,

@@ -106,7 +106,11 @@ def _submissions(store: Store, team: str) -> Submissions:
 def _choose_agents(own: object, wanted: Sequence[str], submissions: Submissions) -> dict[str, Any]:
     known: dict[str, Any] = {name: {"builtin": name} for name in BUILTINS}
     known |= {name: {"submitted": name} for name in submissions}
-    known |= own if isinstance(own, dict) else {}
+    for name, spec in own.items() if isinstance(own, dict) else ():
+        # A study that was written for one machine keeps its params, and runs the code that was submitted for it.
+        local = name in submissions and isinstance(spec, dict) and "class" in spec
+        kept = {key: value for key, value in spec.items() if key not in ("class", "sources")} if local else None
+        known[name] = spec if kept is None else kept | {"submitted": name}
     names = [unicodedata.normalize("NFC", name) for name in wanted]
     for name in (name for name in names if name not in known):
         cause = _no_such_version(name, submissions) or unknown("agent", name, known)

@@ -12,7 +12,8 @@ from everlearn.study.errors import unknown
 
 Manifest = dict[str, Any]
 
-AGENT_PORT, LOADER_PORT, METRICS_PORT = 50051, 50052, 9100
+# Below 32768, from where the system gives ports to outgoing connections, one of which would be in the way.
+AGENT_PORT, LOADER_PORT, METRICS_PORT = 7551, 7552, 9100
 STORE_LABEL, LAUNCH_LABEL, NUMBER_LABEL = "everlearn/store", "everlearn/launch", "everlearn/number"
 _COMPONENT_LABEL = "app.kubernetes.io/component"
 _USER = 65532

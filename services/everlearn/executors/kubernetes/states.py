@@ -43,8 +43,11 @@ def _disrupted(pod: Manifest) -> JobState | None:
 def _of_container(pod: Manifest) -> JobState:
     status, spec = pod["status"], pod["spec"]["containers"][0]
     if not pod["spec"].get("nodeName"):
-        reason = _condition(pod, "PodScheduled").get("message")
-        return JobState("queued", f"waiting for room: {reason}" if reason else "", stuck=bool(reason))
+        # What follows the first sentence is about preemption.
+        reason = _condition(pod, "PodScheduled").get("message", "").partition(". ")[0]
+        needs = ", ".join(f"{name} {amount}" for name, amount in spec["resources"].get("requests", {}).items())
+        detail = f"waiting for room: {reason}; its {spec['name']} needs {needs}"
+        return JobState("queued", detail if reason else "", stuck=bool(reason))
     container: Manifest = next(
         (each for each in status.get("containerStatuses", ()) if each["name"] == spec["name"]), {}
     )
@@ -60,6 +63,8 @@ def _of_container(pod: Manifest) -> JobState:
     reason, message = (state.get("waiting", {}).get(key, "") for key in ("reason", "message"))
     if reason in _HOPELESS or (reason in _DOUBTFUL and age(status["startTime"]) > _DOUBT_SECONDS):
         what = f"the image {spec['image']} is missing or can't be pulled" if "Image" in reason else reason
+        # The words before these only repeat the image's name.
+        message = message.rpartition(f'"{spec["image"]}": ')[2]
         return JobState("ended", f"can't start: {what}: {message}", "absent")
     return JobState("starting", message or reason or "its pod is not running yet")
 

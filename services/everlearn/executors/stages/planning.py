@@ -32,8 +32,11 @@ def describe(context: Context) -> None:
                 stages.update(stage, detail=f"trying again: {fault.cause}")
                 continue
             own = fault.kind in (Kind.AGENT, Kind.KILLED)
-            result = {"fault": "agent" if own else "platform", "cause": fault.cause, "log": fault.log}
-            stages.end(stage, "failed", with_last_lines(fault.cause, fault.log), result)
+            # The SDK and the loader say last why they give up.
+            last = (fault.log or "").rpartition("\n")[2]
+            cause = last if fault.kind is Kind.AGENT and last.startswith("can't ") else fault.cause
+            result = {"fault": "agent" if own else "platform", "cause": cause, "log": fault.log}
+            stages.end(stage, "failed", cause if cause == last else with_last_lines(cause, fault.log), result)
         else:
             context.file.refuse(described.problems)
             stages.end(stage, "done", result=described.facts.model_dump())
