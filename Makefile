@@ -18,7 +18,7 @@ airflow: .venv/.airflow  ## Run Airflow and the platform service on this machine
 	$(BIN)/python scripts/airflow_local.py $(ARGS)
 
 test: .venv/.tools  ## Run the tests that need no cluster
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --ignore tests/cluster $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder --ignore tests/cluster $(ARGS)
 
 test-cluster: .venv/.tools  ## Install the chart on the cluster that kubectl reaches, and test it (docs/install.md)
 	$(BIN)/pytest tests/cluster $(ARGS)

@@ -95,7 +95,7 @@ def test_a_study_that_is_refused_in_planning_fails_with_the_cause(tasks):
 
 def test_an_agent_that_does_not_start_fails_the_run_with_its_cause(tasks, tmp_path):
     tasks.start_service()
-    (tmp_path / "agent.py").write_text("import absent_module\n")
+    (tmp_path / "agent.py").write_text("import absent_module\n\nclass Needy(absent_module.Base): ...\n")
     with closing(Store(tasks.folder)) as store:
         token = store.teams.add_token("default")
     with tasks.operators.Client(token=token) as client:

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -42,5 +43,6 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # by default, a sixth of a start goes to looking for garbage among new modules
     with exit_statuses():
         app(prog_name="everlearn")

@@ -19,7 +19,9 @@ from everlearn_db import StoreUnavailableError
 
 _STOP_SECONDS = 2
 _MAIN = (
+    "import gc; gc.disable();"  # importing makes no garbage, and looking for it takes a sixth of the time
     "import sys, multiprocessing.connection as pipes, everlearn.executors.worker as worker;"
+    "gc.freeze(); gc.enable();"
     "worker.serve(pipes.Connection(int(sys.argv.pop())))"
 )
 
