@@ -55,10 +55,14 @@ class Backend(Protocol):
     def is_locked(self, name: str) -> bool: ...
 
 
+def is_shared(location: str) -> bool:
+    """Whether it names a store on a server."""
+    return location.lower().startswith(("postgres:", "postgresql:", "postgresql+psycopg2:"))
+
+
 def backend_for(location: str) -> Backend:
     """Touches neither the disk nor the network."""
-    scheme = location.partition(":")[0].lower()
-    if ":" in location and scheme in ("postgres", "postgresql", "postgresql+psycopg2"):
+    if is_shared(location):
         try:
             from everlearn_db.postgres import Postgres
         except ModuleNotFoundError as error:
@@ -67,6 +71,7 @@ def backend_for(location: str) -> Backend:
             raise StoreError("a store on PostgreSQL needs an extra: pip install 'everlearn[postgres]'") from None
         return Postgres(location)
     if "://" in location and not location.startswith("sqlite:///"):
+        scheme = location.partition(":")[0].lower()
         raise StoreError(f"a store is a folder, a sqlite:/// URL or a postgresql:// URL; {scheme}:// is not supported")
 
     from everlearn_db.sqlite import Sqlite

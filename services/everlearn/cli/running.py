@@ -124,6 +124,7 @@ def run(
     file = _load(study)
 
     from everlearn.executors.run import Options
+    from everlearn_db.backend import is_shared
 
     options = Options(workers, lanes, in_process, retry_failed, team)
     if on is Site.local:
@@ -139,7 +140,7 @@ def run(
         say("the same command resumes the interrupted lifetimes")
     if "finished" in statuses and not as_json:
         # A URL may hold a password.
-        where = [] if store == DEFAULT_STORE else ["--store", "URL" if store.startswith("postgres") else store]
+        where = [] if store == DEFAULT_STORE else ["--store", "URL" if is_shared(store) else store]
         where += [] if team == DEFAULT_TEAM else ["--team", team]
         say("for the curves: " + shlex.join(["everlearn", "report", file.study.name, "--out", "report.html", *where]))
     reading.exit_unless_finished(results)

@@ -11,7 +11,6 @@ from everlearn.study.errors import quote
 from everlearn.study.file import explain, refuse
 from everlearn.study.model import Count, Limits, Number, Resources, Section, Texts
 
-CONFIG_VARIABLE = "EVERLEARN_CONFIG"
 DEFAULT = "default"
 """The name of the base image and of the pod profile that are used where none is named."""
 

@@ -5,6 +5,7 @@ from everlearn.executors.processes import steady_variables
 from everlearn.executors.stages.site import AgentJob, UnfitError, WorldJob
 from everlearn.installation.config import Config
 from everlearn.study.errors import quote
+from everlearn_sdk import loader, runner_secret, server
 
 SETTINGS_VARIABLE = "EVERLEARN_SETTINGS"
 STORE_VARIABLE = "EVERLEARN_STORE"
@@ -31,14 +32,14 @@ def agent_arguments(job: AgentJob) -> list[str] | None:
     return ["-P", "-m", "everlearn_sdk.loader"] if job.program.bundle else None
 
 
-def agent_variables(job: AgentJob, config: Config, address: str, loader: str) -> dict[str, str]:
+def agent_variables(job: AgentJob, config: Config, address: str, loader_address: str) -> dict[str, str]:
     """All but its secrets, and the runner's."""
     variables = config.profile(job.spec.profile).env | steady_variables(job.spec.resources.threads)
-    variables["EVERLEARN_AGENT_ADDRESS"] = address
+    variables[server.ADDRESS_VARIABLE] = address
     if not job.spec.resources.gpu:
         variables["CUDA_VISIBLE_DEVICES"] = ""
     if job.program.bundle:
-        variables |= {"EVERLEARN_LOADER_ADDRESS": loader, "EVERLEARN_BUNDLE_MB": str(config.allow.bundle_mb)}
+        variables |= {loader.ADDRESS_VARIABLE: loader_address, loader.LIMIT_VARIABLE: str(config.allow.bundle_mb)}
     return variables
 
 
@@ -46,7 +47,7 @@ def agent_secrets(job: AgentJob, config: Config, of_team: dict[str, str]) -> dic
     """The variables that must not stand in a Job's own description."""
     if missing := [name for name in job.spec.secrets if name not in of_team]:
         raise UnfitError(f"can't start: the team has no secret {quote(missing[0])}")
-    hidden = {name: of_team[name] for name in job.spec.secrets} | {"EVERLEARN_RUNNER_SECRET": job.runner_secret}
+    hidden = {name: of_team[name] for name in job.spec.secrets} | {runner_secret.VARIABLE: job.runner_secret}
     if job.program.bundle and config.allow.index_url:
-        hidden["EVERLEARN_INDEX_URL"] = config.allow.index_url
+        hidden[loader.INDEX_VARIABLE] = config.allow.index_url
     return hidden

@@ -66,9 +66,9 @@ class Launches:
             self._lose(launch, world, has_log=job in jobs)
         else:
             self._note_wait(stage, agent if agent and agent.phase == "queued" and not world.stuck else world)
-        return (
-            Standing.WORLD_STUCK if world.stuck else Standing.STARTING if world.phase == "queued" else Standing.PLACED
-        )
+        if world.stuck:
+            return Standing.WORLD_STUCK
+        return Standing.STARTING if world.phase == "queued" else Standing.PLACED
 
     def forget_all_but(self, jobs: Collection[JobId]) -> None:
         for known in (self._placed_at, self._read_at, self._secrets):
@@ -137,12 +137,16 @@ class Launches:
     def _note_wait(self, stage: Stage, state: JobState) -> None:
         """The time without room is kept with the stage, since it goes on over launches and schedulers."""
         now, limit = datetime.now(UTC), self._config.queue_seconds
-        since = (stage.stuck_since or now) if state.stuck else stage.stuck_since if state.phase == "queued" else None
-        if state.stuck and since and (now - since).total_seconds() > limit:
-            self._stages.end(stage, "failed", f"gave up after {limit:g} s (queue_seconds) of {state.detail}")
-            return
-        # A runner that is at work speaks for itself.
-        detail = state.detail if state.stuck else stage.detail if stage.status == "running" else None
+        since: datetime | None
+        detail: str | None
+        if state.stuck:
+            since, detail = stage.stuck_since or now, state.detail
+            if (now - since).total_seconds() > limit:
+                self._stages.end(stage, "failed", f"gave up after {limit:g} s (queue_seconds) of {detail}")
+                return
+        else:
+            since = stage.stuck_since if state.phase == "queued" else None
+            detail = stage.detail if stage.status == "running" else None  # a runner at work speaks for itself
         if (detail, since) != (stage.detail, stage.stuck_since):
             self._stages.update(stage, detail=detail, stuck_since=since)
 

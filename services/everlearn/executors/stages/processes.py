@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 
 from everlearn.executors.processes import Child, Output, describe_exit
 from everlearn.executors.stages import environment
@@ -41,11 +40,10 @@ class ProcessSite:
     def jobs(self) -> Mapping[JobId, JobState]:
         states = {}
         for job, (child, running) in list(self._children.items()):
-            status = child.status()
-            ending = status is not None and JobState(
-                "ended", describe_exit(status), "killed" if status < 0 else "exited"
-            )
-            states[job] = ending or running
+            if (status := child.status()) is None:
+                states[job] = running
+            else:
+                states[job] = JobState("ended", describe_exit(status), "killed" if status < 0 else "exited")
         return states
 
     def start(self, job: WorldJob | AgentJob) -> None:
@@ -56,9 +54,7 @@ class ProcessSite:
             arguments, variables, state = self._world(job) if isinstance(job, WorldJob) else self._agent(job, child)
             # The service's own variables hold tokens and passwords.
             inherited = {name: value for name, value in os.environ.items() if not name.startswith("EVERLEARN_")}
-            child.start(
-                [sys.executable, *arguments], Path(child.folder), inherited | variables, Output(_LOG_CHARACTERS)
-            )
+            child.start([sys.executable, *arguments], child.folder, inherited | variables, Output(_LOG_CHARACTERS))
         except BaseException:
             child.stop()
             raise

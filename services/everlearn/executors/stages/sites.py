@@ -5,10 +5,11 @@ from everlearn.executors.stages.site import Site
 from everlearn.installation.config import Config
 from everlearn.study.errors import StudyError
 from everlearn_db import Store
+from everlearn_db.backend import is_shared
 
 
 def check_shared(store: str) -> None:
-    if not store.startswith(("postgres://", "postgresql://", "postgresql+")):
+    if not is_shared(store):
         raise StudyError("pods can't reach a store on this machine; give the cluster's as --store postgresql://…")
 
 
