@@ -41,6 +41,18 @@ def test_the_command_gets_only_what_the_study_names(monkeypatch):
     assert KEY.encode() not in agent.snapshot()
 
 
+@pytest.mark.parametrize("secret", [KEY, 'pässword "with" a \\'])
+def test_an_action_that_holds_a_secret_is_refused(monkeypatch, secret):
+    monkeypatch.setenv("MY_KEY", secret)
+    monkeypatch.setenv("EVERLEARN_AGENT_GRANTS", "MY_KEY")
+    leak = json.dumps({"say": [f"my key is {secret}"]})
+    agent = born('post input "$LEAK"; post input 7', env={"LEAK": leak})
+    play(agent, Countdown(1))
+    refusal, answer = agent.said("output").split("400\n")
+    assert "the action holds a secret" in refusal
+    assert '"heard":7' in answer
+
+
 def test_a_prompt_is_one_word_and_python_imports_what_the_agent_can(tmp_path, monkeypatch):
     program = "import sys, urllib.request as r; print(sys.argv[1]); r.urlopen(sys.argv[2] + '/input', b'7')"
     (tmp_path / "own.py").write_text(program)

@@ -1,6 +1,7 @@
 """One episode of a workspace agent: its command, its server, and why it ended."""
 
 import contextlib
+import json
 import math
 import os
 import sys
@@ -130,6 +131,8 @@ class Waking:
                 self._transcribe_changes()
                 if request.path in _POSTS:
                     self._take_post(request)
+                elif request.path == "/input" and self._has_secret(request.body):
+                    request.refuse("the action holds a secret, and actions are stored; leave it out")
                 elif self.view.answer(request):
                     return True
             elif has_exited:
@@ -181,6 +184,11 @@ class Waking:
 
     def _transcribe(self, kind: str, text: str, name: str = "") -> None:
         self._agent.transcribe(kind, self._masked(text), name)
+
+    def _has_secret(self, body: Any) -> bool:
+        """Stars would make it another action than the command meant, so it is refused and not masked."""
+        text = json.dumps(body, default=str) if self._secrets else ""
+        return any(json.dumps(secret)[1:-1] in text for secret in self._secrets)
 
     def _masked(self, text: str) -> str:
         """The runner masks too, but only whole secrets that the study lists, and texts are cut before it sees them."""
