@@ -18,7 +18,7 @@ from everlearn_sdk import calls
 from everlearn_sdk.agent import Agent, TemporaryError, Transition
 from everlearn_sdk.instance import Instance, InvalidActionError, Lane
 from everlearn_sdk.metering import Hear, Meter, Paused
-from everlearn_sdk.sources import source_digest
+from everlearn_sdk.sources import class_digest
 from everlearn_sdk.spaces import info_from_message
 from everlearn_sdk.usage import UsageClock
 from everlearn_sdk.v1 import agent_pb2 as pb
@@ -273,7 +273,7 @@ def _describe(cls: type[Agent], module: str) -> pb.DescribeResponse:
     return pb.DescribeResponse(
         name=cls.__qualname__,
         version=str(cls.version),
-        source_digest=source_digest(module, *(base.__module__ for base in cls.__mro__ if Agent in base.__mro__[1:])),
+        source_digest=class_digest(module, [base for base in cls.__mro__ if Agent in base.__mro__[1:]]),
         offers_step=True,
         offers_meter=True,
         offers_edit=cls.edit is not Agent.edit,

@@ -25,7 +25,7 @@ HYPERPARAMETERS = "_everlearn_hyperparameters"
 """The attribute that has the values which the agent reported last."""
 ENVELOPE_BYTES = 256 * 1024
 """The room for what this format adds to a state of exactly a study's limit."""
-_MAGIC = b"EVERSNP1"
+_MAGIC = b"EVERSNP1"  # its last character is the format
 _HEADER = struct.Struct("<8sQQ")  # the magic, where the state starts, where the tar starts
 _PLATFORM_ATTRIBUTES = frozenset(
     {
@@ -85,6 +85,8 @@ def read(agent: Agent, file: IO[bytes], own: bool = False) -> dict[str, Any]:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     magic, state_at, folder_at = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
+    if magic[:-1] == _MAGIC[:-1] and magic > _MAGIC:
+        raise ValueError("this snapshot was written by a newer Everlearn SDK; upgrade to restore it")
     if magic != _MAGIC:
         raise ValueError("these bytes are not a snapshot that the Everlearn SDK wrote")
     saved: dict[str, Any] = pickle.load(file)

@@ -7,12 +7,13 @@ import importlib
 import importlib.machinery
 import importlib.util
 import inspect
+import json
 import os
 import re
 import site
 import sys
 import sysconfig
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,21 @@ def source_digest(*modules: str) -> str:
     for name, path in sorted(files.items()):
         digest.update(hashlib.sha256(name.encode() + b"\0" + path.read_bytes().replace(b"\r\n", b"\n")).digest())
     return digest.hexdigest()
+
+
+def class_digest(module: str, classes: Sequence[type]) -> str:
+    """`source_digest` of `module` and of the modules of `classes`, but the platform's own count by their `version`.
+
+    Their source changes with every comment in a release, after which no stored study of a subclass would resume.
+    """
+    ours = [cls for cls in classes if _is_platform(cls.__module__)]
+    theirs = (name for name in (module, *(cls.__module__ for cls in classes)) if not _is_platform(name))
+    versions = [(cls.__qualname__, str(getattr(cls, "version", ""))) for cls in ours]
+    return hashlib.sha256(json.dumps([source_digest(*theirs), versions]).encode()).hexdigest()
+
+
+def _is_platform(module: str) -> bool:
+    return module.partition(".")[0] in _PLATFORM
 
 
 def fit_params(function: Callable[..., Any], params: Mapping[str, Any]) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def test_another_teams_things_are_not_found(service, folder):
     red.submit("mine", folder)
     red.set_secret("API_KEY", "value")
     started = red.start(text=STUDY, request_id="first")
-    service.store.put_report(service.plan(started), "digest", Report('{"of": "red"}', "page"))
+    service.store.put_report(service.plan(started), "digest", Report('{"format": 1, "of": "red"}', "page"))
 
     assert (blue.submissions(), blue.secrets(), blue.evaluations(), blue.evaluations("poles")) == ([], [], [], [])
     for call in (blue.get, blue.wait, blue.cancel):
@@ -80,7 +80,11 @@ def test_another_teams_things_are_not_found(service, folder):
     with refused("INVALID_ARGUMENT", 'unknown secret "API_KEY"'):
         blue.start(text=STUDY.replace("builtin: random", "builtin: random, secrets: [API_KEY]"))
     assert blue.start(text=STUDY, request_id="first").team == "blue"
-    assert (red.get(started.id).ended, red.results("poles"), red.secrets()) == (False, {"of": "red"}, ["API_KEY"])
+    assert (red.get(started.id).ended, red.results("poles"), red.secrets()) == (
+        False,
+        {"format": 1, "of": "red"},
+        ["API_KEY"],
+    )
 
 
 def test_airflow_reaches_only_teams_that_exist_and_are_open_to_it(open_service):

@@ -186,12 +186,15 @@ def test_fetch_gives_the_stored_report_and_says_what_is_missing(service, tmp_pat
         client.fetch("poles", "report.html", out)
     assert out.read_text() == "the last one"
     page = "é" * (3 << 20)
-    service.store.put_report(service.plan(started), "digest", Report('{"revision": 1}', page))
+    service.store.put_report(service.plan(started), "digest", Report('{"format": 1, "revision": 1}', page))
     newer = service.store.of_team("red").add_revision("poles", STUDY, "{}", [("floor", 0)])
-    service.store.put_report(newer, "digest", Report('{"revision": 2}'))
+    service.store.put_report(newer, "digest", Report('{"format": 1, "revision": 2}'))
     client.fetch("poles", "report.html", out, revision=1)
     assert out.read_bytes() == page.encode()
-    assert (client.results("poles"), client.results("poles", 1)) == ({"revision": 2}, {"revision": 1})
+    assert (client.results("poles")["revision"], client.results("poles", 1)["revision"]) == (2, 1)
+    service.store.put_report(newer, "digest", Report('{"format": 2}'))
+    with refused("FAILED_PRECONDITION", "have format 2, and this SDK reads only 1; upgrade"):
+        client.results("poles")
     with refused("NOT_FOUND", "no revision 3"):
         client.results("poles", 3)
     with refused("INVALID_ARGUMENT", "choose from results.json, .*logs.parquet"):

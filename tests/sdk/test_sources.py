@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from everlearn_sdk import sources
+from everlearn_sdk.host import Host
+from everlearn_sdk.workspace import WorkspaceAgent
 
 FILES = {
     "zoo_agent.py": "import numpy, zoo.near\ndef act():\n    import zoo_lazy\n    __import__('zoo_named')\n",
@@ -36,6 +38,20 @@ def test_an_edit_changes_the_digest_if_the_file_is_imported(zoo, name):
     before = sources.source_digest(module)
     (zoo / name).write_text(FILES[name] + "# edited\n")
     assert (sources.source_digest(module) == before) == (name == "zoo/unused.py")
+
+
+def test_a_base_class_of_the_sdk_counts_by_its_version_and_not_by_its_source(zoo, monkeypatch):
+    text = "from everlearn_sdk.workspace import WorkspaceAgent\nclass Mine(WorkspaceAgent):\n    version = 'mine'\n"
+    (zoo / "zoo_heir.py").write_text(text)
+
+    def digest():
+        return Host(*sources.load(f"{zoo}/zoo_heir.py:Mine")).describe(None).source_digest
+
+    before = digest()
+    monkeypatch.setattr(sys.modules[WorkspaceAgent.__module__], "__file__", str(zoo / "zoo_lazy.py"))
+    assert digest() == before
+    monkeypatch.setattr(WorkspaceAgent, "version", "another")
+    assert digest() != before
 
 
 def test_a_file_with_relative_imports_is_loaded_as_part_of_its_package(zoo):

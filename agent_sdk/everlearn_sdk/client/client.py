@@ -28,6 +28,7 @@ _LONG_SECONDS = 3600
 _PAUSES = (0.3, 1.0)
 _WATCH_PAUSE = 1.0
 _STUDY_BYTES = 3 << 20
+_RESULTS_FORMAT = 1
 _OUTAGES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _T = TypeVar("_T")
 _log = logging.getLogger("everlearn_sdk")
@@ -202,7 +203,11 @@ class Client:
     def results(self, name: str, revision: int | None = None) -> dict[str, Any]:
         """What `everlearn results --json` prints."""
         self.fetch(name, "results.json", file := io.BytesIO(), revision)
-        return dict(json.loads(file.getvalue()))
+        results = dict(json.loads(file.getvalue()))
+        if (found := results.get("format")) != _RESULTS_FORMAT:
+            cause = f"the results have format {found!r:.20}, and this SDK reads only {_RESULTS_FORMAT}; upgrade it"
+            raise PlatformError(grpc.StatusCode.FAILED_PRECONDITION, cause)
+        return results
 
     def fetch(self, name: str, file: str, out: Path | str | IO[bytes], revision: int | None = None) -> None:
         """Write results.json, scorecard.txt, report.html or a table such as episodes.csv, once all of it has come."""

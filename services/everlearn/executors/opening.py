@@ -58,7 +58,7 @@ def revise(store: Store, plan: Plan, source: str, note: Callable[[str], None], l
     """The study's latest revision if it has this plan and lineage and can be played on, and else a new one."""
     text, study = plan.to_json(), plan.study
     latest = next(reversed(store.revisions(study.name)), None)
-    if latest and (latest.plan, latest.lineage) == (text, lineage) and not store.is_aside(latest):
+    if latest and latest.lineage == lineage and _is_plan(latest.plan, text) and not store.is_aside(latest):
         return latest
     tasks = [{"task": task} | _score_columns(scoring) for task, scoring in plan.scoring.items()]
     revision = store.add_revision(study.name, source, text, study.lifetimes(), tasks, lineage)
@@ -67,6 +67,11 @@ def revise(store: Store, plan: Plan, source: str, note: Callable[[str], None], l
         otherwise = _PARTED if store.is_aside(latest) else "the plan changed"
         note(f"revision {revision.number}: {changes or otherwise}")
     return revision
+
+
+def _is_plan(stored: str, text: str) -> bool:
+    """An older version's text lacks the keys that have been added since, and their defaults make no new revision."""
+    return stored == text or Plan.from_json(stored).to_json() == text
 
 
 def _score_columns(scoring: Scoring | None) -> dict[str, object]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from everlearn.study.audit import Auditing
-from everlearn.study.errors import Location, quote, unknown
+from everlearn.study.errors import Location, StudyError, quote, unknown
 from everlearn.study.forks import Edit, Fork, Replay
 from everlearn.study.model import Study
 from everlearn.study.phases import Phase
@@ -182,9 +182,16 @@ class Plan(Facts):
 
     @classmethod
     def from_json(cls, text: str) -> Self:
+        """Raises `StudyError` for a plan with a format or a key that this version doesn't know."""
         values = json.loads(text)
         places = set(map(tuple, values.pop("number_keys", ())))
-        return cls.model_validate(_with_number_keys(values, (), places) if places else values)
+        try:
+            return cls.model_validate(_with_number_keys(values, (), places) if places else values)
+        except ValidationError as error:
+            if not (first := next((each for each in error.errors() if each["type"] != "missing"), None)):
+                raise
+            cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+            raise StudyError(f"the study was stored by a newer Everlearn ({cause}); upgrade to open it") from None
 
     def but(self, **changes: Any) -> Self:
         """`model_copy` would bring along what is cached."""

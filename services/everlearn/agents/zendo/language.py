@@ -33,7 +33,7 @@ _PASSED_ON = inspect.signature(LanguageAgent).parameters.keys() - {"spec", "show
 class LanguagePlayer(LanguageAgent):
     """`others` are the parameters of `LanguageAgent`."""
 
-    version = "1"
+    version = f"1 on llm {LanguageAgent.version}"
 
     def __init__(
         self,
