@@ -7,7 +7,7 @@ from everlearn_sdk._version import __version__
 
 if TYPE_CHECKING:
     from everlearn_sdk.agent import STOP, Agent, Episode, SpacePair, Spec, TemporaryError, Transition
-    from everlearn_sdk.client import Client, Evaluation, PlatformError, Settings, Stage, Submission
+    from everlearn_sdk.client import Client, Evaluation, PlatformError, Search, Settings, Stage, Submission
     from everlearn_sdk.exported import load_agent
     from everlearn_sdk.json_space import Json
     from everlearn_sdk.loop_thread import LoopEnded
@@ -27,6 +27,7 @@ __all__ = [
     "LoopEnded",
     "Paused",
     "PlatformError",
+    "Search",
     "Settings",
     "SnapshotError",
     "SpacePair",
@@ -41,7 +42,7 @@ __all__ = [
 ]
 _HOMES = {
     "agent": ("STOP", "Agent", "Episode", "SpacePair", "Spec", "TemporaryError", "Transition"),
-    "client": ("Client", "Evaluation", "PlatformError", "Settings", "Stage", "Submission"),
+    "client": ("Client", "Evaluation", "PlatformError", "Search", "Settings", "Stage", "Submission"),
     "exported": ("load_agent",),
     "json_space": ("Json",),
     "loop_thread": ("LoopEnded",),

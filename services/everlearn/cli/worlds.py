@@ -33,7 +33,7 @@ def worlds(
         fail(str(error))
     if as_json:
         # A world's defaults may be infinite, or of any type.
-        print_json(json.loads(json.dumps(found, default=str), parse_constant=str))
+        print_json({"format": 1} | json.loads(json.dumps(found, default=str), parse_constant=str))
     else:
         print(printable("\n".join(_overview(found) if world is None else _details(found))))
 
