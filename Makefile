@@ -12,7 +12,7 @@ BUILD ?= docker build
 IMAGE_PREFIX ?= everlearn
 IMAGE_TAG ?= $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' agent_sdk/everlearn_sdk/_version.py)
 
-.PHONY: demo airflow test test-long fuzz test-cluster test-sb3 setup setup-all lint format bench images dashboards proto constraints clean
+.PHONY: demo airflow test test-long fuzz chaos test-cluster test-sb3 setup setup-all lint format bench images dashboards proto constraints clean
 
 demo: .venv/.product  ## Run the bundled study, show its scorecard and write its report
 	$(BIN)/everlearn demo
@@ -29,6 +29,9 @@ test-long: .venv/.tools  ## Run the demo from an install, whole evaluations, int
 
 fuzz: .venv/.tools  ## Fuzz the parsers, as in: make fuzz ARGS="study logs --seconds 60 --seed 1"
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.fuzz $(ARGS)
+
+chaos: .venv/.tools  ## Inject 200 faults into runs (docs/faults.md), or as in: make chaos ARGS="disk cut --on local --faults 20 --seed 1"
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.chaos $(ARGS)
 
 test-cluster: .venv/.tools  ## Install the chart on the cluster that kubectl reaches, and test it (docs/install.md)
 	$(BIN)/pytest tests/cluster $(ARGS)

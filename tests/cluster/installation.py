@@ -139,11 +139,11 @@ class Installation:
     def objects(self, kind, selector="", namespace=None):
         return json.loads(self.kubectl("get", kind, "--selector", selector, "-o", "json", namespace=namespace))["items"]
 
-    def pods(self, component):
+    def pods(self, component, *labels):
         """Those of `runner`, `agent`, `world`, `service`, `database`, `airflow` or `prometheus`."""
         namespace = self.agents_namespace if component in ("agent", "world") else None
         namespace = self.runners_namespace if component == "runner" else namespace
-        return self.objects("pods", f"app.kubernetes.io/component={component}", namespace)
+        return self.objects("pods", ",".join([f"app.kubernetes.io/component={component}", *labels]), namespace)
 
     def workload(self, component):
         return f"{'statefulset' if component == 'database' else 'deployment'}/{self.release}-{component}"

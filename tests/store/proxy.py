@@ -54,7 +54,7 @@ class Proxy:
                 threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
 
     def _serve(self, client):
-        with client, socket.create_connection(self._server) as server:
+        with contextlib.suppress(ConnectionError), client, socket.create_connection(self._server) as server:
             self._sockets |= {client, server}
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
