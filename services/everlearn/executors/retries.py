@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from everlearn.executors.mending import Mend
+from everlearn.executors.way_back import Mend
 from everlearn.executors.places import where
 from everlearn.runner.faults import BLAMED, TRIES, FaultError, Kind
 from everlearn.study.segments import Segment
