@@ -52,6 +52,12 @@ class Bucket:
                 for found in page.get("Contents", ()):
                     self._client.delete_object(Bucket=self._bucket, Key=found["Key"])
 
+    def folders(self, folder: str) -> list[str]:
+        with self._explained():
+            pages = self._client.get_paginator("list_objects_v2")
+            found = pages.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}{folder}/", Delimiter="/")
+            return [each["Prefix"].split("/")[-2] for page in found for each in page.get("CommonPrefixes", ())]
+
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:

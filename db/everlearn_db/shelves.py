@@ -28,6 +28,9 @@ class Shelf(Protocol):
     def remove(self, folder: str) -> None:
         """Remove the pieces whose names start with `folder/`."""
 
+    def folders(self, folder: str) -> list[str]:
+        """The names of those directly in `folder`."""
+
 
 def resolve(location: str) -> str:
     """A shelf's location as any process can use it."""
@@ -90,6 +93,10 @@ class Folder:
             (self._path / folder).parent.stat()  # or a volume that is away would seem to have been cleared
             with contextlib.suppress(FileNotFoundError):
                 shutil.rmtree(self._path / folder)
+
+    def folders(self, folder: str) -> list[str]:
+        with self._explained():
+            return [path.name for path in (self._path / folder).iterdir() if path.is_dir()]
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:

@@ -2,9 +2,11 @@
 
 Chunks are put on a shelf outside any transaction. So whatever is there and is no snapshot's home has a row in
 `loose_chunks`, written before the first chunk or with the drop, and `sweep` removes it once its attempt has ended.
+Only a runner that was taken for dead can put chunks after that, and `find_strays` is for those.
 """
 
 import contextlib
+import re
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -94,6 +96,21 @@ class Shelving:
                 for home in (home for home in homes if home.shelf == location):
                     self._open(location).remove(self._folder(home))
                     self._database.write(partial(fasten, home))
+
+    def find_strays(self) -> None:
+        """Have the next sweep remove what ended attempts have on a shelf, and no row tells of. It lists each shelf."""
+        for location in sorted(filter(None, {self.chosen(), *(shelf for shelf, _, _ in self.holdings())})):
+            self._check_sign(location)
+            names = (re.fullmatch(r"(\d{1,18})-(\w+)", name) for name in self._open(location).folders(self._root))
+            found = {Home(int(name[1]), name[2], location) for name in names if name}
+            kept = sa.select(snapshots.c.attempt_id, snapshots.c.part).filter_by(expired=False)
+            others = found - {Home(row.attempt_id, row.part, location) for row in self._database.select(kept)}
+            for home in sorted(others):
+                # In one query, since an attempt ends and makes a home in one transaction.
+                ended = sa.select(attempts.c.id).filter_by(id=home.attempt_id).where(attempts.c.status != "running")
+                is_home = kept.filter_by(attempt_id=home.attempt_id, part=home.part).exists()
+                if self._database.select(ended.where(~is_home)):
+                    self.announce(home)
 
     @cached_property
     def _root(self) -> str:

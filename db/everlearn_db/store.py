@@ -152,6 +152,7 @@ class Store:
         """Let all teams' old transitions and snapshots expire, unless given None, and sweep up. Counts what went."""
         counts = pruning.prune(self.database, transition_days, snapshot_days, dry_run)
         if not dry_run:
+            self.database.patiently(self.shelving.find_strays)
             self.database.patiently(lambda: self.shelving.sweep(must=True))
         return counts
 

@@ -8,6 +8,7 @@ import tracemalloc
 import pytest
 
 from everlearn_db import MissingSnapshotError, Outcome, Position, Store, StoreError, StoreUnavailableError
+from everlearn_db.shelving import Home
 from everlearn_sdk.spool import Spool
 from tests.harness import Run, agent
 from tests.store import s3
@@ -105,6 +106,22 @@ def test_only_what_counts_stays(store, place):
     assert len(place.chunks()) == 1
     assert store.prune(None, 0)["snapshots"] == 1
     assert not place.chunks()
+
+
+def test_pruning_finds_what_a_replaced_runner_put_before_it_died(store, place):
+    play(store, "one", b"one")()
+    sleeper = play(store, "two", b"two")
+    store.run = store.start_run(store.study, {})
+    under_way = play(store, "three", b"three")
+    kept = place.chunks()
+    # Its first chunks were swept as it slept, and it never comes to its commit.
+    store.shelving.put(Home(sleeper.attempt, "agent", place.location), 1, b"late")
+    store.shelving.sweep()
+    assert len(place.chunks()) == len(kept) + 1
+    with store.hold(store.study.name):
+        store.prune(None, None)
+    assert place.chunks() == kept
+    assert b"".join(store.read_snapshot(under_way().snapshot)) == b"three"
 
 
 @pytest.mark.parametrize("how", ["flipped", "missing", "misplaced"])
