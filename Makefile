@@ -33,7 +33,7 @@ fuzz: .venv/.tools  ## Fuzz the parsers, as in: make fuzz ARGS="study logs --sec
 chaos: .venv/.tools  ## Inject 200 faults into runs (docs/faults.md), or as in: make chaos ARGS="disk cut --on local --faults 20 --seed 1"
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.chaos $(ARGS)
 
-test-cluster: .venv/.tools  ## Install the chart on the cluster that kubectl reaches, and test it (docs/install.md)
+test-cluster: .venv/.tools  ## Install the chart on the cluster that kubectl reaches, and test it (docs/architecture.md)
 	$(BIN)/pytest tests/cluster $(ARGS)
 
 test-sb3: $(SB3_VENV)/.installed  ## Test the builtin sb3, in an environment of its own that has PyTorch

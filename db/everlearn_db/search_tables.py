@@ -1,4 +1,4 @@
-"""The tables of searches. Each change here needs a migration; docs/store.md describes them."""
+"""The tables of searches. Each change here needs a migration; db/README.md describes them."""
 
 import sqlalchemy as sa
 

@@ -1,4 +1,4 @@
-"""The tables of studies and their results. Each change here needs a migration; docs/store.md describes them."""
+"""The tables of studies and their results. Each change here needs a migration; db/README.md describes them."""
 
 from typing import Any
 

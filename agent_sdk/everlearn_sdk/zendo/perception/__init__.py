@@ -1,4 +1,15 @@
-"""From RGB-D views to a scene graph with a confidence on each fact. See docs/zendo-perception.md."""
+"""From RGB-D views to a scene graph with a confidence on each fact. docs/zendo-agents.md has its figures.
+
+1. The depths of all views become one set of coloured points above the table, and the space that is seen to be empty.
+   Noise is estimated from each view. A noisy pose is levelled by the table.
+2. From the top down, the vocabulary's bodies are fitted to each patch of points by Gauss-Newton. A fit gains by the
+   points on it, and loses if a view sees through it, if it overlaps another piece, or if it floats. Rival fits give the
+   probabilities of kinds.
+3. Relations follow from the fitted places by the world's own thresholds, and are doubted near them.
+4. `complete` falls with the room in which a piece could hide, with points that no piece explains, and with heavy noise.
+   The master aims its camera at the middle of a scene, so an aim that misses the middle of the pieces found lowers it
+   too, and an aim that hits rules out most hiding places.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

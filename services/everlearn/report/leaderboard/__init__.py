@@ -1,1 +1,1 @@
-"""Agents ranked across the studies of one version of a suite. docs/leaderboard.md is the reference."""
+"""Agents ranked across the studies of one version of a suite. docs/suites.md is the reference."""
