@@ -45,6 +45,10 @@ class Codec:
         """The action in the space's own type, if that keeps its meaning. `clip` moves it into the bounds."""
         raise NotImplementedError
 
+    def admit(self, value: Any, clip: bool) -> tuple[Any, bytes]:
+        """What `cast` makes of an action, and its bytes."""
+        return (action := self.cast(value, clip)), self.encode(action)
+
     def decode(self, data: bytes) -> Any:
         try:
             value, end = self.read(data, 0)
@@ -126,6 +130,11 @@ class _Discrete(Codec):
         if clip:
             return min(max(number, self._low), self._high)
         raise _outside(number, f"is not in {self._low}..{self._high}")
+
+    def admit(self, value: Any, clip: bool) -> tuple[Any, bytes]:
+        if type(value) is int and self._low <= value <= self._high:
+            return value, _INT64.pack(value)
+        return super().admit(value, clip)
 
     @staticmethod
     def _whole(value: Any) -> int:

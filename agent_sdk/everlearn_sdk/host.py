@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import grpc
 
@@ -196,9 +196,9 @@ class Host:
         self._clock.turn_to(None)
         if None in answers.values():
             response.stopped.extend(slot for slot, action in answers.items() if action is None)
-        acting = {slot: action for slot, action in answers.items() if action is not None}
-        response.slots.extend(list(acting))
-        response.actions.extend(list(acting.values()))
+            answers = {slot: action for slot, action in answers.items() if action is not None}
+        response.slots.extend(list(answers))
+        response.actions.extend(cast("list[bytes]", list(answers.values())))
         return response
 
     def _take_turn(

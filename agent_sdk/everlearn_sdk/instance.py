@@ -214,8 +214,8 @@ def _encoded(lane: Lane, action: Any) -> bytes | None:
         return None
     lane.steps += 1
     try:
-        lane.action = lane.actions.cast(action, lane.clip)
-        return lane.actions.encode(lane.action)
+        lane.action, data = lane.actions.admit(action, lane.clip)
+        return data
     except OutsideSpaceError as error:
         raise InvalidActionError(f"invalid action for {lane.episode.action_space}: {error}") from None
 

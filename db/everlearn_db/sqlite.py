@@ -17,9 +17,13 @@ from everlearn_db.backend import Rows, T, Work, streamed_columns
 from everlearn_db.errors import StoreError, StoreUnavailableError
 
 FILE_NAME = "everlearn.db"
-_ROWS_AT_ONCE = (1024, 64, 8, 1) if sqlite3.sqlite_version_info >= (3, 32) else (64, 8, 1)
+_ROWS_AT_ONCE = (256, 64, 8, 1) if sqlite3.sqlite_version_info >= (3, 32) else (64, 8, 1)
 """Few sizes, so that their statements stay prepared. Older versions take 999 values at most."""
 _BUSY_SECONDS = 2  # SQLite waits in C, deaf to Ctrl-C, so its own wait is kept short
+
+# These change no value. Without them the driver looks in vain for a way to adapt each, at a third of a row's cost.
+sqlite3.register_adapter(bytes, bytes)
+sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
 class Sqlite:

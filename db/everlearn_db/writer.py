@@ -27,6 +27,7 @@ from everlearn_db.tables import attempts, runs, segments
 
 _BUFFER_BYTES = 16 << 20
 _BATCH_BYTES = _BUFFER_BYTES // 2  # one half is written while the other fills
+_WORTH_BYTES = 600_000
 _DUE_SECONDS = 0.7
 _ROW_BYTES = 200  # of Python's own, beside the data
 _KEYS_PER_QUERY = 500
@@ -52,7 +53,7 @@ class Writer:
         """When the oldest row came that no write has taken yet."""
         self._taken_since: float | None = None
         self._failure: StoreError | None = None
-        self._wake, self._closed = threading.Event(), False
+        self._wake, self._hastened, self._closed = threading.Event(), False, False
         self._thread: threading.Thread | None = None
         self._staged: dict[int, list[snapshots.Staged]] = {}
         self._counts: defaultdict[int, Counter[sa.Table]] = defaultdict(Counter)
@@ -78,6 +79,19 @@ class Writer:
         self._added += size + _ROW_BYTES
         if self._since is None or self._added > self._check_at:
             self._attend()
+
+    def extend(self, table: sa.Table, rows: Sequence[tuple[Any, ...]], size: int) -> None:
+        """As `add` for each. `size` is that of all their bytes."""
+        self._rows[table] += rows
+        self._added += size + _ROW_BYTES * len(rows)
+        if self._since is None or self._added > self._check_at:
+            self._attend()
+
+    def hasten(self) -> None:
+        """Have the thread write now, if there are rows enough to be worth a transaction."""
+        if self._added - self._written > _WORTH_BYTES:
+            self._hastened = True
+            self._wake.set()
 
     def flush(self) -> None:
         with self._turn():
@@ -242,7 +256,8 @@ class Writer:
             if self._closed:
                 return
             with self._writing:
-                if self.lag_seconds >= _DUE_SECONDS or self._added - self._written > _BATCH_BYTES:
+                hastened, self._hastened = self._hastened, False
+                if hastened or self.lag_seconds >= _DUE_SECONDS or self._added - self._written > _BATCH_BYTES:
                     try:
                         self._flush()
                     except StoreError as error:

@@ -71,7 +71,8 @@ class Pulse:
                 self._called_at = None
             now = time.monotonic()
             messages, seconds = messages + 1, seconds + now - started
-            spends = spends or any(report.figures.get("tokens") for report in response.reports)
+            if not spends and (reports := response.reports):
+                spends = any(report.figures.get("tokens") for report in reports)
             quickest = min(quickest, now - started) if response.slots else quickest
             if now - told_at > _TELL_SECONDS or (untold and messages == _FIRST_MESSAGES):
                 self._tell(Paced(messages, seconds, spends, quickest))

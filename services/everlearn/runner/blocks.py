@@ -1,9 +1,12 @@
 """Sums up an attempt's steps in blocks, which begin at each hundredth step of the phase wherever the segment does."""
 
+import operator
 from collections.abc import Sequence
+from functools import reduce
 
 from everlearn.metrics.actions import Alphabet, Symbols
 from everlearn.metrics.entropy import BLOCK_STEPS, action_entropy, pack
+from everlearn.runner.message import Step
 from everlearn_db import Writer, tables
 from everlearn_sdk.codecs import Codec
 
@@ -19,19 +22,23 @@ class Blocks:
         self._writer, self._attempt, self._alphabet, self._codec = writer, attempt, alphabet, codec
         self._learns = learns
         self._start = self._step = step
+        self.held: list[Step] = []
+        """The steps of all lanes, in their order, since `catch_up`."""
         self._actions: list[bytes] = []
         self._rewards = 0.0
         self.spends = False
         """Whether the agent has reported tokens."""
 
-    def add(self, action: bytes | None, reward: float) -> None:
-        """There is no action in the one step of an episode that the agent stops at once."""
-        if action is not None:
-            self._actions.append(action)
-        self._rewards += reward
-        self._step += 1
-        if not self._step % BLOCK_STEPS:
-            self.close()
+    def catch_up(self) -> None:
+        at = 0
+        while part := self.held[at : at + BLOCK_STEPS - self._step % BLOCK_STEPS]:
+            _, _, rewards, _, actions = zip(*part, strict=True)
+            self._actions += [action for action in actions if action is not None] if None in actions else actions
+            self._rewards = reduce(operator.add, rewards, self._rewards)
+            at, self._step = at + len(part), self._step + len(part)
+            if not self._step % BLOCK_STEPS:
+                self.close()
+        self.held.clear()
 
     def close(self) -> None:
         if not (steps := self._step - self._start):

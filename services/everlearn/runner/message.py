@@ -1,17 +1,20 @@
 """The next Step message, as the segments that share a connection fill it."""
 
 from collections.abc import Container
+from operator import itemgetter
 
 from everlearn_sdk.v1 import agent_pb2 as pb
 from everlearn_sdk.v1 import spaces_pb2
+
+Step = tuple[int, bytes, float, int, bytes | None]
+"""The slot, the observation, the reward, the ending, and the action that led to them unless the agent stopped."""
 
 
 class Message:
     """Plain lists, since filling protobuf's own one element at a time is several times slower."""
 
     def __init__(self) -> None:
-        self.outcomes: list[tuple[int, bytes, float, int]] = []
-        """The slot, the observation, the reward and the ending."""
+        self.outcomes: list[Step] = []
         self.infos: dict[int, spaces_pb2.Info] = {}
         self.consolidate: list[str] = []
         self.starts: list[pb.StepRequest.Start] = []
@@ -26,8 +29,12 @@ class Message:
         self.consolidate = [name for name in self.consolidate if name != instance]
         self.starts = [start for start in self.starts if start.slot not in slots]
 
+    def size(self) -> int:
+        """The bytes of the outcomes' observations."""
+        return sum(map(len, map(itemgetter(1), self.outcomes)))
+
     def request(self) -> pb.StepRequest:
-        slots, observations, rewards, endings = zip(*self.outcomes, strict=True) if self.outcomes else ((),) * 4
+        slots, observations, rewards, endings, _ = zip(*self.outcomes, strict=True) if self.outcomes else ((),) * 5
         return pb.StepRequest(
             slots=slots,
             observations=observations,

@@ -11,9 +11,10 @@ import numpy as np
 from everlearn.runner import transcripts
 from everlearn.runner.faults import FaultError, Kind
 from everlearn.runner.message import Message
-from everlearn.runner.recorder import Recorder, Tape
+from everlearn.runner.recorder import Recorder
 from everlearn.runner.scores import LatestScores
 from everlearn.runner.states import States, from_file
+from everlearn.runner.tape import Tape
 from everlearn.study.errors import quote
 from everlearn.study.model import MEGABYTE
 from everlearn.study.plan import Plan
@@ -134,7 +135,7 @@ class Play:
         """Before `advance`, store the transcript that the agent has of the episode that ended in a slot."""
         limit_mb = self._plan.study.limits.transcript_mb
         if limit_mb and (tape := self._ended.pop(slot, None)):
-            with contextlib.closing(self._connection.transcript(self.instance, tape.lane)) as messages:
+            with contextlib.closing(self._connection.transcript(self.instance, slot - self.slots.start)) as messages:
                 entries = transcripts.receive(messages, limit_mb, tape.steps, redact)
             if entries:
                 self._writer.add_transcript(self.attempt, tape.index, entries)
@@ -150,13 +151,28 @@ class Play:
             self._restore()
             self._lanes = [self._begin(0, message)]
             return False
-        first = len(message.outcomes)
         ended = []
-        for lane in self._lanes:  # a comprehension would cost a call
-            if self._take_step(lane, answers, message):
+        for lane in self._lanes:  # every step of a run goes through here, so it calls as little as it can
+            if (data := answers.get(lane.slot)) is None:
+                self._stop_episode(lane, answers, message)
+                ended.append(lane)
+                continue
+            world = lane.world
+            if (action := self._numbers.get(data)) is None:
+                action = self._action(world, data)
+            if self._clip:
+                data = world.actions.encode(action)
+            observation, reward, ending, lane.info = world.step(action)
+            self._step += 1
+            message.outcomes.append(step := (lane.slot, observation, reward, ending, data))
+            lane.tape.held.append(step)
+            self.recorder.blocks.held.append(step)
+            if self._reveals:
+                message.infos[lane.slot] = world.reveal(lane.info)
+            if ending:
                 ended.append(lane)
         if ended:
-            self._after_episodes(ended, message, first)
+            self._after_episodes(ended, message)
         return False
 
     def save(self) -> Outcome:
@@ -216,31 +232,14 @@ class Play:
         tape = self.recorder.begin(index, number, world_seed, self._step, observation)
         return _Lane(number, self.slots[number], world, tape, info)
 
-    def _take_step(self, lane: _Lane, answers: Mapping[int, bytes | None], message: Message) -> bool:
-        """Returns whether the episode has ended."""
-        try:
-            data = answers[lane.slot]
-        except KeyError:
-            raise FaultError(Kind.AGENT, "the agent answered without an action for a running lane") from None
-        if data is None:
-            # An episode counts one step at least, or an agent that always stops would never use up a budget.
-            if not lane.tape.steps:
-                self._step += 1
-                self.recorder.idle()
-            message.outcomes.append((lane.slot, b"", 0.0, pb.ENDING_STOPPED))
-            return True
-        world = lane.world
-        if (action := self._numbers.get(data)) is None:
-            action = self._action(world, data)
-        if self._clip:
-            data = world.actions.encode(action)
-        observation, reward, ending, lane.info = world.step(action)
-        self._step += 1
-        self.recorder.step(lane.tape, data, reward, observation, ending)
-        message.outcomes.append((lane.slot, observation, reward, ending))
-        if self._reveals:
-            message.infos[lane.slot] = world.reveal(lane.info)
-        return bool(ending)
+    def _stop_episode(self, lane: _Lane, answers: Mapping[int, bytes | None], message: Message) -> None:
+        if lane.slot not in answers:
+            raise FaultError(Kind.AGENT, "the agent answered without an action for a running lane")
+        message.outcomes.append(step := (lane.slot, b"", 0.0, pb.ENDING_STOPPED, None))
+        # An episode counts one step at least, or an agent that always stops would never use up a budget.
+        if not lane.tape.steps:
+            self._step += 1
+            self.recorder.blocks.held.append(step)
 
     def _action(self, world: World, data: bytes) -> Any:
         if len(data) > self._action_bytes:
@@ -254,8 +253,8 @@ class Play:
             self._numbers[data] = action
         return action
 
-    def _after_episodes(self, ended: Sequence[_Lane], message: Message, first: int) -> None:
-        """`first` is where this segment's outcomes start in `message`."""
+    def _after_episodes(self, ended: Sequence[_Lane], message: Message) -> None:
+        first = len(message.outcomes) - len(self._lanes)
         self._episodes += len(ended)
         mastered = self._judge(ended)
         self._over = mastered or self._stop.reached(self.at)
@@ -263,9 +262,9 @@ class Play:
         if self.segment.cut_every and len(ended) == len(self._lanes):
             self._over |= self._should_commit()
         for lane in self._lanes if self._over else ended:
-            slot, observation, reward, ending = message.outcomes[first + lane.number]
+            slot, observation, reward, ending, action = message.outcomes[first + lane.number]
             if not ending:
-                message.outcomes[first + lane.number] = (slot, observation, reward, pb.ENDING_TRUNCATED)
+                message.outcomes[first + lane.number] = (slot, observation, reward, pb.ENDING_TRUNCATED, action)
             self._end(lane, ending)
         every = self.segment.consolidate_every
         due = every and self._step >= next_multiple(self._consolidated_at, every)

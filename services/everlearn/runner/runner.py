@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Protocol
 
+from everlearn.runner.backlog import Backlog
 from everlearn.runner.faults import FaultError, Kind, ends_connection, fault_of, fault_of_world
 from everlearn.runner.message import Message
 from everlearn.runner.play import Play
@@ -30,7 +31,7 @@ class Runner:
     """A fault of one segment goes to `listener`, as its outcome would, and the others go on.
 
     What stops them all is raised: `CallError` or `FaultError` if the agent's process is gone or hangs, and
-    `StoreUnavailableError`.
+    `StoreError` if the store takes no rows.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class Runner:
         self._spending = Spending(plan.study, store)
         self._tabs: dict[int, Tab] = {}
         self._is_metered: bool | None = None
+        self._backlog = Backlog(self._catch_up, self._writer.hasten)
 
     def positions(self) -> dict[int, Position]:
         """How far each running attempt has come."""
@@ -81,9 +83,11 @@ class Runner:
     def tick(self) -> None:
         """Exchange one message with the agent, and step every lane."""
         message, self._message = self._message, Message()
-        response = self._connection.step(message.request())
+        with self._backlog:
+            response = self._connection.step(message.request())
         self._spending.check()
-        answers: dict[int, bytes | None] = dict(zip(response.slots[:], response.actions[:], strict=False))
+        actions = response.actions[:]
+        answers: dict[int, bytes | None] = dict(zip(response.slots[:], actions, strict=False))
         if response.stopped:
             answers.update(dict.fromkeys(response.stopped))
         if response.faults or response.reports or response.usages:
@@ -101,8 +105,11 @@ class Runner:
             self._take_transcripts(set(response.transcribed))
         for play in list(self._plays.values()) if self._has_remote_worlds else ():
             self._guard(play, play.offer, answers)
-        for play in list(self._plays.values()):
-            self._guard(play, play.advance, answers, self._message)
+        self._advance(answers)
+        if self._plays:
+            self._backlog.add(self._message.size() + sum(map(len, actions)))
+        else:
+            self._backlog.clear()
 
     def excuse(self, attempt: int, fault: FaultError) -> FaultError:
         """What a fault comes to for an attempt, which may have been told to pause before it."""
@@ -111,6 +118,7 @@ class Runner:
 
     def close(self) -> None:
         """Let go of the worlds of segments that won't finish."""
+        self._backlog.close()
         self._writer.close()
         while self._plays:
             self._plays.popitem()[1].close()
@@ -127,6 +135,22 @@ class Runner:
         is_over = play.open(self._message, partial(self._spending.should_commit, tab))
         self._spending.begin(tab)
         return is_over
+
+    def _advance(self, answers: Mapping[int, bytes | None]) -> None:
+        """As `_guard` of each play's `advance`, but with no call beside it as long as nothing happens."""
+        for play in list(self._plays.values()):
+            try:
+                is_over = play.advance(answers, self._message)
+            except Exception as error:
+                self._end(play, self._fault_of(play, error))
+                continue
+            tab = self._tabs[play.attempt]
+            if is_over or tab.paused or tab.fault:
+                self._guard(play, bool, is_over)
+
+    def _catch_up(self) -> None:
+        for play in self._plays.values():
+            play.recorder.catch_up()
 
     def _take_transcripts(self, slots: set[int]) -> None:
         for play in list(self._plays.values()):
@@ -153,21 +177,24 @@ class Runner:
             outcome = play.save()
             self._heed_pause(play, is_over)  # it may spend on being saved
             result = play.commit(outcome)
-        except FaultError as error:
-            result = error
-        except (WorldError, SettingError, WorldLostError) as error:
-            result = fault_of_world(error, play.attempt in self._crowded)
-        except CallError as error:
-            if ends_connection(error):
-                raise
-            result = fault_of(error)
-        except StoreUnavailableError:
-            raise
-        except MissingSnapshotError as error:
-            result = FaultError(Kind.PLATFORM, str(error), snapshot=error.digest)
-        except StoreError as error:
-            result = FaultError(Kind.PLATFORM, str(error))
+        except Exception as error:
+            result = self._fault_of(play, error)
         self._end(play, result)
+
+    def _fault_of(self, play: Play, error: Exception) -> FaultError:
+        """Raises an error that is not the segment's alone."""
+        match error:
+            case FaultError():
+                return error
+            case WorldError() | SettingError() | WorldLostError():
+                return fault_of_world(error, play.attempt in self._crowded)
+            case CallError() if not ends_connection(error):
+                return fault_of(error)
+            case MissingSnapshotError():
+                return FaultError(Kind.PLATFORM, str(error), snapshot=error.digest)
+            case StoreError() if not isinstance(error, StoreUnavailableError):
+                return FaultError(Kind.PLATFORM, str(error))
+        raise error
 
     def _heed_pause(self, play: Play, is_over: bool) -> None:
         """An agent that was told to pause may have acted otherwise for it, so only one that wasn't can commit."""

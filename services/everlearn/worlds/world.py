@@ -141,7 +141,8 @@ class World:
         try:
             action = relay.action(action) if relay else action
             observation, reward, terminated, truncated, info = self._env.step(action)
-            reward = float(reward.item() if isinstance(reward, np.ndarray) else reward)
+            if type(reward) is not float:
+                reward = float(reward.item() if isinstance(reward, np.ndarray) else reward)
             ending = (pb.ENDING_TERMINATED if terminated else 0) + (pb.ENDING_TRUNCATED if truncated else 0)
             if relay:
                 observation, info = self._as_sent(observation), info or {}
