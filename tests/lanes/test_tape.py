@@ -1,0 +1,79 @@
+"""Steps are held and become rows many at once. When that happens must change no row."""
+
+import hashlib
+import math
+import random
+import struct
+import threading
+
+import pytest
+
+from everlearn.runner import backlog as backlogs
+from everlearn.runner.backlog import Backlog
+from everlearn.runner.tape import Tape
+from everlearn_db import StoreUnavailableError
+
+
+def expected_rows(first, steps, room):
+    rows, before = [], first
+    for number, (_, after, reward, ending, action) in enumerate(steps):
+        room -= len(after)
+        if room <= 0 or number == len(steps) - 1:
+            is_cut = room > 0 and not ending
+            return [*rows, (7, 3, number, before, action, reward, bool(ending & 1), is_cut or ending > 1, after)]
+        rows.append((7, 3, number, before, action, reward, False, False, None))
+        before = after
+    return rows
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_hash_and_return_are_the_same_wherever_the_steps_are_taken_up(seed):
+    draw = random.Random(seed)
+    for _ in range(300):
+        count, room = draw.randrange(12), draw.choice([math.inf, 0, draw.randrange(1, 30)])
+        endings = [0] * (count - 1) + [draw.randrange(4)]
+        steps = [
+            (0, draw.randbytes(draw.randrange(1, 6)), draw.uniform(-1, 1) * 10 ** draw.randrange(20), ending, b"%d" % n)
+            for n, ending in zip(range(count), endings, strict=False)
+        ]
+        tape, rows, total = Tape(7, 3, b"first", room), [], 0.0
+        for step in steps:
+            tape.held.append(step)
+            total += step[2]
+            assert (tape.total, tape.observation) == (total, step[1])
+            if draw.random() < 0.3:
+                rows += tape.take(is_over=False)[0]
+        rows += tape.take(is_over=True)[0] + tape.take(is_over=True)[0]
+        assert rows == (expected_rows(b"first", steps, room) if room else [])
+        assert (tape.steps, tape.total, tape.actions) == (count, total, [step[4] for step in steps])
+        played = b"".join(step[4] + struct.pack("<d", step[2]) for step in steps)
+        assert tape.hash.digest() == hashlib.sha256(played).digest()
+
+
+@pytest.fixture
+def never_due(monkeypatch):
+    monkeypatch.setattr(backlogs, "_MOST_SECONDS", math.inf)
+
+
+def test_held_steps_become_rows_while_the_agent_is_slow_to_answer(never_due):
+    written = threading.Event()
+    calls = []
+    backlog = Backlog(lambda: calls.append("rows"), written.set)
+    backlog.add(1)
+    with backlog:
+        assert written.wait(60)
+    backlog.close()
+    assert calls == ["rows"]
+
+
+def test_an_error_meanwhile_reaches_the_runner(never_due):
+    failed = threading.Event()
+
+    def fail():
+        failed.set()
+        raise StoreUnavailableError("away")
+
+    backlog = Backlog(lambda: None, fail)
+    backlog.add(1)
+    with pytest.raises(StoreUnavailableError, match="away"), backlog:
+        failed.wait(60)
