@@ -185,6 +185,7 @@ def run(
 
     file = _warned(choose_study(study, agents or (), params or (), name=name, seed=seed, repeats=repeats))
 
+    from everlearn.executors.processes import end_fork_servers
     from everlearn.executors.run import Options
     from everlearn_db.backend import is_shared
 
@@ -193,6 +194,7 @@ def run(
         _play(file, store, options)
     else:
         _play_on_kubernetes(file, store, config, options)
+    end_fork_servers()
     results = _published(store, file.study.name, team)
     reading.print_results(results, as_json)
     statuses = {lifetime.status for lifetime in results.record.lifetimes}

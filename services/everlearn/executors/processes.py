@@ -159,6 +159,13 @@ def fork_server(modules: tuple[str, ...], variables: Mapping[str, str]) -> ForkS
         return _servers[key][0]
 
 
+def end_fork_servers() -> None:
+    """Free their memory, where no other run follows."""
+    with _servers_lock:
+        for key in list(_servers):
+            _end_server(key)
+
+
 def _start_server(modules: tuple[str, ...], variables: Mapping[str, str]) -> tuple[ForkServer, Child]:
     child, (ours, theirs) = Child(), new_line()
     atexit.register(child.stop)
