@@ -5,12 +5,14 @@ import os
 import statistics
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
-from benchmarks.speed import copying, ours, peers, work
+from benchmarks.speed import copying, costs, ours, peers, work
 
+SERVER = "EVERLEARN_TEST_DATABASE"
 LAYOUTS = [(pairs, connections) for pairs in (1, 2) for connections in (1, 4, 16, 32)]
-PPO_STEPS = 1_500_000
+TRIAL_SECONDS = 1.5
 
 
 class Ratio(NamedTuple):
@@ -41,22 +43,39 @@ class Ratio(NamedTuple):
 
 
 def many() -> Iterator[Ratio]:
-    bare = [peers.bare()]
-    label, rate = "64 lifetimes", ours.study(64, 40_000).rate
-    bare.append(peers.bare())
+    """Each peer is timed anew in its best layout, before and after, since the machine's speed drifts."""
+    others: dict[str, tuple[Callable[[], float], float]] = {}
     for name, peer in (("dm_env_rpc", "dm_rpc"), ("OpenEnv", "open_env")):
-        rates = peers.served(peer, work.POLE, LAYOUTS)
+        rates = peers.served(peer, work.POLE, LAYOUTS, TRIAL_SECONDS)
         pairs, connections = best = max(rates, key=rates.__getitem__)
-        yield Ratio(label, rate, f"{name}, {pairs} × {connections} connections", rates[best], least=6)
-    fastest, count = max((peers.async_vector(count), count) for count in (4, 16, 64))
-    yield Ratio(label, rate, f"AsyncVectorEnv of {count}", fastest, least=2.5)
-    yield Ratio(label, rate, "a bare loop", statistics.median([*bare, peers.bare()]), least=0.4)
+        others[f"{name}, {pairs} × {connections} connections"] = (partial(peers.one_layout, peer, work.POLE, best), 6)
+    count = max((4, 16, 64), key=partial(peers.async_vector, seconds=TRIAL_SECONDS))
+    others[f"AsyncVectorEnv of {count}"] = (partial(peers.async_vector, count), 2.5)
+    others["a bare loop"] = (peers.bare, 0.4)
+    before = {name: timed() for name, (timed, _) in others.items()}
+    rate = ours.study(64, 100_000).rate
+    for name, (timed, least) in others.items():
+        yield Ratio("64 lifetimes", rate, name, (before[name] + timed()) / 2, least)
 
 
 def ppo() -> Iterator[Ratio]:
-    alone = PPO_STEPS / ours.command(["ppo.py", str(PPO_STEPS)])[0]
-    rate = ours.study(1, PPO_STEPS, {"class": "ppo.py:PPO", "envs": 32}).rate
-    yield Ratio("PPO with 32 lanes", rate, "the same code on its own", alone, least=0.8)
+    for label, steps, epochs, batches, least in (
+        ("PPO with 32 lanes", 2_000_000, 4, 4, 0.8),
+        ("The same with 10 epochs in batches of 64", 200_000, 10, 64, None),
+    ):
+        alone = steps / ours.command(["ppo.py", *map(str, (steps, epochs, batches))]).seconds
+        agent = {"class": "ppo.py:PPO", "envs": 32, "params": {"epochs": epochs, "batches": batches}}
+        yield Ratio(label, ours.study(1, steps, agent).rate, "the same code on its own", alone, least)
+
+
+def beside() -> Iterator[Ratio]:
+    """An agent that has a process to itself, so that side branches can only gain by taking the second core."""
+    phases = [{"task": "task", "steps": 10_000}] * 5
+    main, whole = (
+        ours.study(1, 0, {"class": "work.py:Solitary"}, phases=phases, probe={"episodes": count}, controls=controls)
+        for count, controls in ((0, []), (80, ["baseline"]))
+    )
+    yield Ratio("1 lifetime with probes and a control", whole.rate, "its main line alone", main.rate)
 
 
 def one() -> Iterator[Ratio]:
@@ -64,17 +83,16 @@ def one() -> Iterator[Ratio]:
         ("1 lifetime", work.POLE, 100_000, 1),
         ("1 lifetime, RGB-D", work.CAMERA, 30_000, 1.3),
     ):
-        peer = statistics.median(peers.served("dm_rpc", world, [(1, 1)])[1, 1] for _ in range(3))
-        yield Ratio(label, ours.study(1, steps, world=world).rate, "dm_env_rpc", peer, least)
-        with ours.over_grpc() as agent:
+        peer = peers.one_layout("dm_rpc", world, (1, 1))
+        rate = ours.study(1, steps, world=world).rate
+        peer = (peer + peers.one_layout("dm_rpc", world, (1, 1))) / 2
+        yield Ratio(label, rate, "dm_env_rpc", peer, least)
+        with ours.over_grpc() as (agent, _):
             yield Ratio(f"{label}, at an address", ours.study(1, steps // 2, agent, world).rate, "dm_env_rpc", peer)
 
 
 def writing() -> Iterator[Ratio]:
-    if not (server := os.environ.get("EVERLEARN_TEST_DATABASE")):
-        print("left out: writing, which needs the URL of a TimescaleDB in EVERLEARN_TEST_DATABASE", file=sys.stderr)
-        return
-    for size, rate, bare in copying.rates(server):
+    for size, rate, bare in copying.rates(os.environ[SERVER]):
         yield Ratio(f"Writing observations of {size}", rate, "a bare COPY", bare, least=0.7, unit="rows/s")
 
 
@@ -95,7 +113,7 @@ def starting() -> Iterator[Ratio]:
         "everlearn --help": ["-m", "everlearn", "--help"],
         "from everlearn_sdk import Agent": ["-c", "from everlearn_sdk import Agent"],
     }
-    rounds = [{name: 1000 * ours.command(words)[0] for name, words in commands.items()} for _ in range(15)]
+    rounds = [{name: 1000 * ours.command(words).seconds for name, words in commands.items()} for _ in range(15)]
     medians = {name: statistics.median(each[name] for each in rounds) for name in commands}
     base = medians.pop("libraries")
     for name, own in medians.items():
@@ -103,23 +121,29 @@ def starting() -> Iterator[Ratio]:
 
 
 PARTS: dict[str, Callable[[], Iterator[Ratio]]] = {
-    part.__name__: part for part in (many, ppo, one, writing, steps, lifetimes, starting)
+    part.__name__: part for part in (many, ppo, one, beside, writing, steps, lifetimes, starting)
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
-    chosen = parser.parse_args().parts
-    if unknown := [name for name in chosen if name not in PARTS]:
+    names = [*PARTS, "costs"]
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(names)}; by default all")
+    chosen = parser.parse_args().parts or names
+    if unknown := [name for name in chosen if name not in names]:
         parser.error(f"there is no part {unknown[0]}")
+    for name in () if os.environ.get(SERVER) else {"writing", "costs"}.intersection(chosen):
+        print(f"left out: {name}, which needs the URL of a TimescaleDB in {SERVER}", file=sys.stderr)
+        chosen.remove(name)
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     print("| Work | Everlearn | Against | | Ratio | Target |\n|---|---:|---|---:|---:|---|")
     missed = False
-    for name in chosen or PARTS:
+    for name in filter(PARTS.__contains__, chosen):
         for ratio in PARTS[name]():
             print(ratio, flush=True)
             missed |= ratio.is_missed
+    if "costs" in chosen:
+        print(f"\n{costs.HEADER}", *costs.costs(os.environ[SERVER]), sep="\n")
     return int(missed)
 
 

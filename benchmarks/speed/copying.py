@@ -21,6 +21,7 @@ from everlearn_db import Outcome, Position, Store, binary_copy, tables
 CASES = {"16 bytes": (16, 300_000), "7 kB": (7056, 10_000)}
 ROUNDS = 5
 EPISODE_STEPS = 200
+_AT_ONCE = 40
 
 
 @contextlib.contextmanager
@@ -52,8 +53,8 @@ def bare_seconds(store: Store, rows: list[tuple[Any, ...]]) -> float:
 def writer_seconds(store: Store, rows: list[tuple[Any, ...]], key: str) -> float:
     with contextlib.closing(store.writer()) as writer:
         started = time.perf_counter()
-        for row in rows:
-            writer.add(tables.transitions, row, len(row[3]))
+        for at in range(0, len(rows), _AT_ONCE):  # as a runner hands them over
+            writer.extend(tables.transitions, part := rows[at : at + _AT_ONCE], len(part) * len(part[0][3]))
         writer.commit(rows[0][0], key, None, Outcome(Position(len(rows))))
         return time.perf_counter() - started
 

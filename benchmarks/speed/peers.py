@@ -14,7 +14,7 @@ import gymnasium
 
 from benchmarks.speed import work
 
-SECONDS = 2.0
+SECONDS = 5.0
 _SPAWN = multiprocessing.get_context("spawn")
 Layout = tuple[int, int]
 """Pairs of a client's process and a server's, and the connections of each pair."""
@@ -32,28 +32,32 @@ def bare() -> float:
     return steps / (time.perf_counter() - end + SECONDS)
 
 
-def async_vector(count: int) -> float:
+def async_vector(count: int, seconds: float = SECONDS) -> float:
     makers = [partial(work.make, work.POLE)] * count
     with contextlib.closing(gymnasium.vector.AsyncVectorEnv(makers, autoreset_mode="SameStep")) as envs:
-        (seen, _), steps, end = envs.reset(seed=0), 0, time.perf_counter() + SECONDS
+        (seen, _), steps, end = envs.reset(seed=0), 0, time.perf_counter() + seconds
         while time.perf_counter() < end:
             seen, steps = envs.step((seen[:, 2] > 0).astype(int))[0], steps + count
-        return steps / SECONDS
+        return steps / seconds
 
 
-def served(peer: str, world: str, layouts: Sequence[Layout]) -> dict[Layout, float]:
+def one_layout(peer: str, world: str, layout: Layout) -> float:
+    return served(peer, world, [layout], SECONDS)[layout]
+
+
+def served(peer: str, world: str, layouts: Sequence[Layout], seconds: float) -> dict[Layout, float]:
     """`peer` is a module with `serve` and `play`."""
     most = max(pairs for pairs, _ in layouts)
     with contextlib.ExitStack() as stack:
         ports = [stack.enter_context(_server(peer, world)) for _ in range(most)]
         clients = [stack.enter_context(ProcessPoolExecutor(1, _SPAWN)) for _ in ports]
 
-        def rate(pairs: int, connections: int, seconds: float) -> float:
-            jobs = [clients[at].submit(_call, peer, "play", ports[at], connections, seconds) for at in range(pairs)]
+        def rate(pairs: int, connections: int, length: float) -> float:
+            jobs = [clients[at].submit(_call, peer, "play", ports[at], connections, length) for at in range(pairs)]
             return sum(job.result() for job in jobs)
 
         rate(most, 1, 0.2)  # their imports, so that the clients start together
-        return {layout: rate(*layout, SECONDS) for layout in layouts}
+        return {layout: rate(*layout, seconds) for layout in layouts}
 
 
 def free_port() -> int:

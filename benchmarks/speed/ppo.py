@@ -1,4 +1,4 @@
-"""One PPO for CartPole, as an agent and on its own. `python ppo.py STEPS` runs it on its own."""
+"""One PPO for CartPole, as an agent and on its own. `python ppo.py STEPS EPOCHS BATCHES` runs it on its own."""
 
 import sys
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from torch import nn
 
 from everlearn_sdk import Agent, Spec, Transition
 
-ENVS, HORIZON, EPOCHS, BATCHES = 32, 128, 4, 4
+ENVS, HORIZON = 32, 128
 DISCOUNT, TRACE, CLIP = 0.99, 0.95, 0.2
 Array = NDArray[Any]
 
@@ -22,7 +22,8 @@ def network(outputs: int) -> nn.Module:
 
 
 class Learner:
-    def __init__(self) -> None:
+    def __init__(self, epochs: int, batches: int) -> None:
+        self.epochs, self.batches = epochs, batches
         self.policy, self.value = network(2), network(1)
         self.optimiser = torch.optim.Adam([*self.policy.parameters(), *self.value.parameters()], 2.5e-4)
         self.rollout: list[tuple[Array, ...]] = []
@@ -47,8 +48,8 @@ class Learner:
             for step in reversed(range(HORIZON - 1)):
                 advantages[step] += carries[step] * advantages[step + 1]
         table = [each.flatten(0, 1) for each in (seen, actions, old, advantages, advantages + values)]
-        for _ in range(EPOCHS):
-            for rows in torch.randperm(HORIZON * ENVS).chunk(BATCHES):
+        for _ in range(self.epochs):
+            for rows in torch.randperm(HORIZON * ENVS).chunk(self.batches):
                 self._descend(*(column[rows] for column in table))
 
     def _descend(self, *batch: torch.Tensor) -> None:
@@ -67,9 +68,9 @@ class Learner:
 
 
 class PPO(Agent):
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, epochs: int = 4, batches: int = 4) -> None:
         super().__init__(spec)
-        self.learner = Learner()
+        self.learner = Learner(epochs, batches)
 
     def act_batch(self, observations: Sequence[Array]) -> list[int]:
         return self.learner.act(np.array(observations)).tolist()
@@ -79,11 +80,11 @@ class PPO(Agent):
         self.learner.learn(*map(np.array, zip(*rows, strict=True)))
 
 
-def alone(steps: int) -> None:
+def alone(steps: int, epochs: int, batches: int) -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     makers = [lambda: gymnasium.make("CartPole-v1", disable_env_checker=True)] * ENVS
-    envs, learner = gymnasium.vector.SyncVectorEnv(makers, autoreset_mode="SameStep"), Learner()
+    envs, learner = gymnasium.vector.SyncVectorEnv(makers, autoreset_mode="SameStep"), Learner(epochs, batches)
     seen, _ = envs.reset(seed=0)
     for _ in range(steps // ENVS):
         now, rewards, terminated, truncated, info = envs.step(actions := learner.act(seen))
@@ -95,4 +96,4 @@ def alone(steps: int) -> None:
 
 
 if __name__ == "__main__":
-    alone(int(sys.argv[1]))
+    alone(*map(int, sys.argv[1:]))

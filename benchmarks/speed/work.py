@@ -45,3 +45,7 @@ class Lean(Agent):
 
     def act(self, observation: Any) -> int:
         return choose(observation)
+
+
+class Solitary(Lean):
+    shares_process = False
