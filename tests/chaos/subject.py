@@ -34,7 +34,7 @@ class BrokenError(Exception):
 class Subject(abc.ABC):
     """Each kind of fault is a method `do_KIND(chance)`, which gives the proof that it has hit."""
 
-    poll_seconds = 0.02
+    poll_seconds = 0.04
     name = "study"
 
     def __init__(self, store):

@@ -29,11 +29,14 @@ def examine(store, name):
     revision = store.revisions(name)[-1]
     places = [place for place in store.placements(revision) if place.attempt_id]
     rows = {table.name: Counter(_rows(store, table, places)) for table in tables.PLAYED}
+    litter = list(_litter(store, revision, {place.attempt_id for place in places}))
     with tempfile.TemporaryDirectory() as folder:
         for table in _EXPORTS:
-            export(store, revision, table, Path(folder, table), ".csv")
+            try:
+                export(store, revision, table, Path(folder, table), ".csv")
+            except LookupError as error:
+                litter.append(f"the export of {table} has missed a row: {error!r}")
         exports = {table: Path(folder, table).read_text().splitlines() for table in _EXPORTS}
-    litter = list(_litter(store, revision, {place.attempt_id for place in places}))
     return Findings(load_record(store, revision).digest, rows, exports, litter)
 
 
