@@ -6,7 +6,7 @@ repeats: 5                       # lifetimes for each agent
 
 agents:
   mine: {class: "my_agent.py:MyAgent", params: {rate: 0.3}}   # params go to __init__
-  random: {builtin: random}      # the floor to beat; other builtins are tabular and dqn
+  random: {builtin: random}      # the floor to beat; other builtins include tabular and dqn
 
 # Any Gymnasium environment can be a task; `params` go to gymnasium.make.
 # On the maps, S is the start, G a goal, H a hole and F ice.
@@ -17,10 +17,10 @@ tasks:
       success_rate: 0.8          # one step in five slips sideways
       max_episode_steps: 20
       desc:
-        - GFFH
-        - FHFH
-        - FFFS
-        - HFHH
+        - HFFH
+        - FHFF
+        - GFFS
+        - FFFF
     score: {min: 0, max: 1}      # the returns that score 0 and 1
   east:
     world: FrozenLake-v1
@@ -35,7 +35,7 @@ tasks:
     score: {min: 0, max: 1}
 
 phases:
-  - {task: west, steps: 500}
+  - {task: west, steps: 1200}
   - task: east
     steps: 1600
     schedule:
