@@ -21,9 +21,10 @@ from everlearn.installation.submissions import (
     pinned,
     submissions_of,
 )
-from everlearn.study.document import MAX_BYTES, Document
+from everlearn.study.document import Document
 from everlearn.study.errors import Problem, StudyError, quote, unknown
-from everlearn.study.file import StudyFile, parse_study, parse_values, validate_study
+from everlearn.study.file import StudyFile, parse_values, validate_study
+from everlearn.study.overrides import read_back, written_out
 from everlearn.study.writing import to_yaml
 from everlearn_db import Store
 
@@ -134,22 +135,6 @@ def _self_contained(file: StudyFile, rewrite: bool) -> StudyFile:
         # A last line moves no other. It may not fit, as in JSON, and then the text is written anew.
         line = "" if named else to_yaml({"name": name}).strip("{}\n") + "\n"
         text = document.text + ("" if named or document.text.endswith("\n") else "\n") + line
-        if kept := _read_back(text, file):
+        if kept := read_back(text, file):
             return kept
-    text = to_yaml(value)
-    if len(text.encode()) > MAX_BYTES:
-        raise StudyError(f"{document.path}:1: written out with its aliases expanded, the study is larger than 1 MB")
-    if written := _read_back(text, file):
-        return written
-    raise StudyError(f"{document.path}:1: the study can't be written out with these overrides; put them in its text")
-
-
-def _read_back(text: str, file: StudyFile) -> StudyFile | None:
-    try:
-        again = parse_study(text.encode(), file.document.path)
-    except StudyError:
-        return None
-    # Equality would overlook the order of keys and the types of numbers, and both can change results.
-    if not again.document.value.get("name") or repr(again.study) != repr(file.study):
-        return None
-    return replace(again, document=replace(again.document, warnings=file.document.warnings))
+    return written_out(value, file)

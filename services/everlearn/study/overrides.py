@@ -1,10 +1,11 @@
 """Replaces values of a study with those of a command's options."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from everlearn.study.document import Document
+from everlearn.study.document import MAX_BYTES, Document
 from everlearn.study.errors import Location, StudyError
 from everlearn.study.file import StudyFile, parse_study, validate_study
 from everlearn.study.writing import to_yaml
@@ -28,15 +29,32 @@ def with_overrides(document: Document, overrides: Sequence[Override]) -> StudyFi
         return given
 
     name = {"name": given.study.name}  # it may have been the file's
-    try:
-        written = parse_study(to_yaml(name | value | name).encode(), document.path)
-    except (StudyError, UnicodeError):
-        written = None
-    # Equality would overlook the order of keys and the types of numbers, and both can change results.
-    if written is None or repr(written.study) != repr(given.study):
-        raise StudyError(f"{document.path}:1: the study can't be written out with these options; put them in its text")
+    written = written_out(name | value | name, given)
     origins = {location: given.document.where(location) for location in written.document.lines}
-    return replace(written, document=replace(written.document, warnings=document.warnings, origins=origins))
+    return replace(written, document=replace(written.document, origins=origins))
+
+
+def written_out(value: dict[str, Any], file: StudyFile) -> StudyFile:
+    """`file` with a text that is written anew from its values. Raises `StudyError` if that is not the same study."""
+    path = file.document.path
+    with contextlib.suppress(UnicodeError):
+        if len((text := to_yaml(value)).encode()) > MAX_BYTES:
+            raise StudyError(f"{path}:1: written out with its aliases expanded, the study is larger than 1 MB")
+        if written := read_back(text, file):
+            return written
+    raise StudyError(f"{path}:1: the study can't be written out with these options; put them in its text")
+
+
+def read_back(text: str, file: StudyFile) -> StudyFile | None:
+    """`file` with another text, if that alone gives the same study, its name included."""
+    try:
+        again = parse_study(text.encode(), file.document.path)
+    except StudyError:
+        return None
+    # Equality would overlook the order of keys and the types of numbers, and both can change results.
+    if not again.document.value.get("name") or repr(again.study) != repr(file.study):
+        return None
+    return replace(again, document=replace(again.document, warnings=file.document.warnings))
 
 
 def _put(whole: Any, location: Location, value: Any) -> Any:
