@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from everlearn.metrics.summaries import t_interval
 from everlearn.worlds.changes.filters import Noise
 from everlearn.worlds.changes.images import Jpeg, Lighting, Occlusion
 from everlearn.worlds.changes.sensors import Dropout, SensorNoise
@@ -27,7 +28,7 @@ from everlearn_sdk.zendo.perception import perceive
 
 View = dict[str, Any]
 
-REPEATS, STUDENT = 5, 2.776
+REPEATS = 5
 ANGLES = ((AZIMUTH, ELEVATION), (AZIMUTH + 120, 45), (AZIMUTH + 240, 45))
 NOISES: dict[str, tuple[tuple[str, ...], Noise]] = {
     "dark": (("rgb",), Lighting(brightness=0.3, contrast=0.6)),
@@ -118,7 +119,8 @@ def _centre(piece: Placed) -> tuple[float, float, float]:
 
 
 def _interval(shares: Sequence[float]) -> str:
-    return f"{100 * np.mean(shares):.1f} ± {100 * STUDENT * np.std(shares, ddof=1) / math.sqrt(REPEATS):.1f}"
+    _, margin = t_interval(0, float(np.std(shares, ddof=1)), len(shares)) or (0, 0)
+    return f"{100 * np.mean(shares):.1f} ± {100 * margin:.1f}"
 
 
 def _calibration(name: str, claims: Sequence[tuple[float, bool]]) -> str:

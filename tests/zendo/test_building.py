@@ -11,7 +11,7 @@ from everlearn.worlds.zendo.misreading import misread
 from everlearn.worlds.zendo.orders import read_build, read_camera
 from everlearn.worlds.zendo.physics import Physics
 from everlearn_sdk.zendo import PIECES, SOLIDS, Scene, ZendoError, draw_scenes
-from everlearn_sdk.zendo.camera import FAR, intrinsics, rays_of
+from everlearn_sdk.zendo.camera import FAR, intrinsics
 from everlearn_sdk.zendo.geometry import MARGIN, TOUCH, Placed, gap
 from everlearn_sdk.zendo.table_rules import check_scene, completed
 from tests.zendo.inventing import heaps
@@ -200,7 +200,8 @@ def test_depth_is_metric_from_any_pose(vocabulary, asked):
     built = build(vocabulary, description="a red piece on a red piece, a red piece touching a red piece")
     camera, size = read_camera(asked, built.pieces, 4 / 3), (96, 72)
     rgb, depth = PHYSICS.photograph(built.pieces, camera, *size)
-    rays = rays_of(camera.pose, intrinsics(*size), *size)
+    columns, rows = np.meshgrid(*map(np.arange, size))
+    rays = np.dstack([columns, rows, np.ones_like(rows)]) @ (camera.pose[:3, :3] @ np.linalg.inv(intrinsics(*size))).T
     expected = np.min([each.hit(camera.pose[:3, 3], rays)[0] for each in built.pieces], 0)
     red, struck = rgb[..., 0] > 2 * rgb[..., 1].astype(int), expected < FAR
     assert (red & struck).sum() > 0.95 * (red | struck).sum()

@@ -7,6 +7,7 @@ import pytest
 
 from everlearn.agents.zendo import dialogue
 from everlearn.agents.zendo.language import LanguagePlayer
+from tests.llm.driving import in_turn
 from tests.llm.endpoint import Endpoint, text_of
 from tests.zendo.playing import begin, born, moves, play, world
 
@@ -21,12 +22,6 @@ def acting(**action):
 
 def guessing(rule):
     return acting(type="GUESS_RULE", rule=rule)
-
-
-def in_turn(*replies):
-    """The last one again and again."""
-    left = list(replies)
-    return lambda request: left.pop(0) if len(left) > 1 else left[0]
 
 
 def observed(request):

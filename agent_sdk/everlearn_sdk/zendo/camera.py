@@ -65,9 +65,3 @@ def intrinsics(width: int, height: int) -> Array:
     """The 3×3 matrix from a camera's frame to columns and rows, in which whole numbers are the centres of pixels."""
     focal = height / 2 / math.tan(math.radians(FIELD_OF_VIEW / 2))
     return np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
-
-
-def rays_of(pose: Array, matrix: Array, width: int, height: int) -> Array:
-    """By row and column, in the table's frame. A pixel shows the point `pose[:3, 3] + depth * ray`."""
-    columns, rows = np.meshgrid(np.arange(width), np.arange(height))
-    return np.asarray(np.dstack([columns, rows, np.ones_like(rows)]) @ (pose[:3, :3] @ np.linalg.inv(matrix)).T)

@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from everlearn.metrics.summaries import Interval, Summary
+from everlearn.metrics.summaries import Summary
 from everlearn.metrics.values import Mark
 from everlearn.report.diagnosis import diagnosis_json
 from everlearn.report.episodes import as_text, numbers_in
 from everlearn.report.results import Results
+from everlearn.report.results_json import interval_columns
 
 _Row = Mapping[str, Any]
 _TYPES = {"text": "string", "int": "int64", "int?": "Int64", "float": "float64", "bool": "bool"}
@@ -48,7 +49,9 @@ def values(results: Results) -> pd.DataFrame:
 
 def comparisons(results: Results) -> pd.DataFrame:
     rows = (
-        vars(pair) | {"metric": key, "marks": _marks(pair.marks), "provisional": pair.provisional, **_ends(pair.ci)}
+        vars(pair)
+        | {"metric": key, "marks": _marks(pair.marks), "provisional": pair.provisional}
+        | interval_columns(pair.ci)
         for key, pairs in results.comparisons.items()
         for pair in pairs
     )
@@ -108,11 +111,7 @@ def _frame(rows: Iterable[_Row], columns: str) -> pd.DataFrame:
 
 def _summary(summary: Summary) -> _Row:
     named = {name: getattr(summary, name) for name in ("mean", "std", "n", "provisional", "reason")}
-    return {**named, "marks": _marks(summary.marks), **_ends(summary.ci)}
-
-
-def _ends(interval: Interval | None) -> _Row:
-    return dict(zip(("ci_low", "ci_high"), interval or (None, None), strict=True))
+    return {**named, "marks": _marks(summary.marks), **interval_columns(summary.ci)}
 
 
 def _marks(marks: Iterable[Mark]) -> str:

@@ -8,11 +8,10 @@ from typing import Any
 from rich.console import Console
 
 from everlearn.metrics.catalogue import COSTS, EVOLUTION, LONG_TERM, SHORT_TERM
-from everlearn.metrics.summaries import Interval
 from everlearn.report.curriculum import gate_scores
 from everlearn.report.leaderboard.stored import enter
 from everlearn.report.results import Results
-from everlearn.report.results_json import as_json
+from everlearn.report.results_json import as_json, interval_columns
 from everlearn.report.scorecard import scorecard
 from everlearn_db import Report, Revision, Store, tables
 from everlearn_db.evaluations import Stage
@@ -66,7 +65,7 @@ def _summaries(results: Results, key: str) -> Iterator[_Row]:
             "rank": results.ranks[key][agent],
             "marks": ",".join(sorted(summary.marks)),
             **{name: getattr(summary, name) for name in ("n", "mean", "std", "reason", "provisional")},
-            **_interval(summary.ci),
+            **interval_columns(summary.ci),
         }
 
 
@@ -79,7 +78,7 @@ def _values(results: Results, key: str) -> Iterator[_Row]:
 def _comparisons(results: Results, key: str) -> Iterator[_Row]:
     for pair in results.comparisons[key]:
         named = {name: getattr(pair, name) for name in ("a", "b", "n", "difference", "p_holm", "winner", "reason")}
-        yield {"metric": key, **named, **_interval(pair.ci)}
+        yield {"metric": key, **named, **interval_columns(pair.ci)}
 
 
 def _phases(results: Results) -> Iterator[_Row]:
@@ -93,7 +92,3 @@ def _phases(results: Results) -> Iterator[_Row]:
                 "stayed_locked": repeat in locked.get(turn.task, ()),
                 "prerequisites": gate_scores(results, turn) or None,
             }
-
-
-def _interval(interval: Interval | None) -> _Row:
-    return dict(zip(("ci_low", "ci_high"), interval or (None, None), strict=True))

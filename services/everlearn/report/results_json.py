@@ -6,7 +6,7 @@ from typing import Any
 
 from everlearn.metrics.catalogue import trained_tasks
 from everlearn.metrics.comparisons import Comparison
-from everlearn.metrics.summaries import Summary
+from everlearn.metrics.summaries import Interval, Summary
 from everlearn.report.diagnosis import diagnosis_json
 from everlearn.report.edits import Edited
 from everlearn.report.games.text import games_json
@@ -87,6 +87,11 @@ def summary_json(summary: Summary) -> dict[str, Any]:
 
 def summaries_json(summaries: Mapping[str, Summary]) -> dict[str, Any]:
     return {key: summary_json(summary) for key, summary in summaries.items()}
+
+
+def interval_columns(interval: Interval | None) -> dict[str, Any]:
+    """As tables have it, in the store and in analysis."""
+    return dict(zip(("ci_low", "ci_high"), interval or (None, None), strict=True))
 
 
 def _matrix_json(matrix: Matrix, first_phase: int) -> list[dict[str, Any]]:

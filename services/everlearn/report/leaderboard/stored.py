@@ -10,6 +10,7 @@ from everlearn.report.leaderboard.board import Board, build_board
 from everlearn.report.leaderboard.entries import RANKED, Entry, Showing, Source, showings
 from everlearn.report.load import load_record
 from everlearn.report.results import Results, analyse
+from everlearn.report.results_json import interval_columns
 from everlearn.study.errors import quote
 from everlearn.study.plan import Plan
 from everlearn_db import Revision, Store, leaderboards
@@ -94,7 +95,6 @@ def _standing_rows(board: Board) -> Iterator[dict[str, Any]]:
     for row in board.rows:
         for key, standing in row.standings.items():
             summary = standing.summary
-            low, high = summary.ci or (None, None)
-            figures = {"n": summary.n, "mean": summary.mean, "ci_low": low, "ci_high": high, "iqm": standing.iqm}
+            figures = {"n": summary.n, "mean": summary.mean, "iqm": standing.iqm} | interval_columns(summary.ci)
             verdict = {"rank": standing.rank, "reason": standing.no_rank, "marks": ",".join(sorted(summary.marks))}
             yield about(row.entry, key) | figures | verdict
