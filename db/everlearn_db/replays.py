@@ -11,8 +11,6 @@ from everlearn_db.store import Store
 from everlearn_db.tables import replays
 from everlearn_db.writer import batches
 
-_AT_ONCE = 200
-
 
 class Replay(NamedTuple):
     attempt_id: int
@@ -30,10 +28,7 @@ class Replay(NamedTuple):
 
 def read(store: Store, attempts: Sequence[int], **equal: object) -> Iterator[Replay]:
     """Each attempt's in order. `equal` picks some, by their `kind` or `episode`."""
-    picked = [replays.c[name] == value for name, value in equal.items()]
-    for batch in batches(attempts):
-        which = sa.and_(replays.c.attempt_id.in_(batch), *picked)
-        yield from map(Replay._make, store.database.stream(replays, which, _AT_ONCE))
+    return map(Replay._make, store.rows(replays, attempts, **equal))
 
 
 def episodes_of(store: Store, attempts: Sequence[int], kind: str) -> set[tuple[int, int]]:
