@@ -28,7 +28,8 @@ from everlearn.cli import (
 from everlearn.cli.terminal import exit_statuses
 
 app = typer.Typer(
-    help="Measure how an agent adapts, what it forgets and what it carries to new tasks.",
+    help="Measure how an agent adapts, what it forgets and what it carries to new tasks.\n\n"
+    "To begin, try `everlearn demo`, or `everlearn init first` for an agent of your own.",
     epilog="Exit status: 0 done, 1 a lifetime or a check failed or is unfinished, 2 bad input.",
     no_args_is_help=True,
     add_completion=False,
@@ -51,6 +52,19 @@ app.command()(worlds.worlds)
 app.command(hidden=True)(stage.stage)
 for group in (snapshot, world_server, zendo, island, remote, serving, database):
     group.register(app)
+
+
+def _summarise_in_full(group: typer.Typer) -> None:
+    """By default, a list of commands cuts each one's summary off at the end of its line."""
+    for each in group.registered_commands:
+        each.short_help = (each.callback.__doc__ or "").partition("\n")[0]
+    for inner in group.registered_groups:
+        if inner.typer_instance:
+            inner.short_help = inner.typer_instance.info.help
+            _summarise_in_full(inner.typer_instance)
+
+
+_summarise_in_full(app)
 
 
 def _show_version(asked: bool) -> None:
