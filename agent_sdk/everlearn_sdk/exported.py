@@ -48,5 +48,5 @@ def _named_class(path: Path, label: Label) -> type[Agent]:
     try:
         cls: type[Agent] = sources.load(label.target)[0]
     except (ImportError, FileNotFoundError) as error:
-        raise SnapshotError(f"can't load {label.target}, whose snapshot {path} is: {error}; {advice}") from None
+        raise SnapshotError(f"{path} is of {label.target}, which can't be loaded: {error}; {advice}") from None
     return cls
