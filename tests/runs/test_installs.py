@@ -78,6 +78,9 @@ def test_an_install_from_git_runs_the_demo_which_shows_forgetting_and_recovery(l
     assert plain["adaptation_gain"]["ci"][0] > 0
     assert re.search("<title>.*demo", (lab.folder / "demo-report.html").read_text())
 
+    # `everlearn serve` needs no extra, and nor may the runners that it starts.
+    assert lab.start(programs / "python", "-c", "import everlearn.executors.stages.batch").communicate() == ("", "")
+
 
 def test_the_sdk_installs_alone_and_serves_an_agent(lab, repository, tmp_path_factory):
     programs = install(tmp_path_factory.mktemp("sdk"), repository / "agent_sdk", requirements(ROOT / "agent_sdk"))

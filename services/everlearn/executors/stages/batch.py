@@ -5,6 +5,7 @@ import math
 import os
 import time
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from everlearn.executors.agent import RunningAgent
 from everlearn.executors.capacity import Capacity, Seat
@@ -15,10 +16,12 @@ from everlearn.executors.schedule import Schedule
 from everlearn.executors.stages.context import Context
 from everlearn.executors.stages.environment import METRICS_VARIABLE
 from everlearn.executors.stages.guests import lanes_of
-from everlearn.monitoring.runner import RunnerMetrics
 from everlearn.study.plan import Plan
 from everlearn_db import Failure, StoreUnavailableError
 from everlearn_sdk.v1 import agent_pb2 as pb
+
+if TYPE_CHECKING:
+    from everlearn.monitoring.runner import RunnerMetrics
 
 _REPORT_SECONDS = 1.0
 
@@ -53,24 +56,31 @@ class _Reporter:
 
     def __init__(self, context: Context, schedule: Schedule) -> None:
         self._context, self._schedule, self._agent = context, schedule, str(context.stage.agent)
-        self._metrics = RunnerMetrics(context.evaluation.team, context.evaluation.name, self._agent)
+        self._metrics: RunnerMetrics | None = None
         self._reported_at = 0.0
         self._detail: str | None = None
         schedule.on_fault = self._hear_fault
 
     def serve_metrics(self, pool: InProcessPool) -> None:
+        if not (address := os.environ.get(METRICS_VARIABLE)):
+            return
+        # Its client comes with the extra `cluster`, which a service on one machine does without.
+        from everlearn.monitoring.runner import RunnerMetrics
+
+        self._metrics = RunnerMetrics(self._context.evaluation.team, self._context.evaluation.name, self._agent)
         self._metrics.follow(
             write_lag=lambda: pool.station.write_lag if pool.station else 0.0,
             store_waiting=lambda: bool(
                 self._context.store.database.waiting or (pool.station and pool.station.store.database.waiting)
             ),
         )
-        if address := os.environ.get(METRICS_VARIABLE):
-            self._metrics.serve(address)
+        self._metrics.serve(address)
 
     def start_agent(self, seat: Seat) -> RunningAgent:
         agent = self._context.start_agent()
         step, metrics = agent.connection.step, self._metrics
+        if metrics is None:
+            return agent
 
         def timed(request: pb.StepRequest) -> pb.StepResponse:
             started = time.perf_counter()
@@ -92,10 +102,11 @@ class _Reporter:
             raise StoreUnavailableError("the stage has been given up, or handed to another runner")
 
     def _hear_fault(self, status: str | None, failure: Failure) -> None:
-        if status:
+        if self._metrics and status:
             self._metrics.failure(failure.fault)
-        else:
+        elif self._metrics:
             self._metrics.retry()
+        if not status:
             self._context.note(f"trying again: {failure.cause}")
         self._detail = f"a lifetime {status}: {failure.cause}" if status else f"tried again after: {failure.cause}"
         self.report(now=True)
