@@ -1,7 +1,6 @@
 """What a training loop meets, with no runner in between."""
 
 import contextlib
-import re
 import threading
 
 import gymnasium
@@ -11,7 +10,6 @@ from gymnasium import spaces
 
 from everlearn_sdk import STOP, LoopAgent, LoopEnded, Spec, TemporaryError, Transition
 from tests.agents.play import born, lake, play
-from tests.harness import ROOT
 
 
 class Walker(LoopAgent):
@@ -163,13 +161,3 @@ def test_gymnasium_s_wrappers_take_the_environment_and_infos_reach_the_loop():
 def test_a_class_that_could_not_work_is_refused_at_birth(methods, cause):
     with pytest.raises(TypeError, match=cause):
         born(type("Mine", (LoopAgent,), methods), lake("SG"))
-
-
-def test_the_example_in_the_docs_learns():
-    names, world = {}, lake("SFF FHF FFG")
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/training-loops.md").read_text("utf-8"), re.DOTALL)[1], names)
-    np.random.seed(0)
-    with contextlib.closing(born(names["QLoop"], world)) as agent:
-        play(agent, world, steps=1500)
-        (episode,) = play(agent, world, episodes=1, learning=False, explore=False)
-    assert (len(episode), episode[-1].reward) == (4, 1)

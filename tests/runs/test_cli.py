@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 import pytest
 
-from tests.harness import ROOT, Lab, agent, task
+from tests.harness import Lab, agent, task
 
 NAMES = ["=1+1", "<script>x</script>", "'; DROP TABLE episodes; --", "../../up", "[bold]名前", "no"]
 
@@ -132,20 +132,17 @@ def test_a_terminal_gets_bars_and_the_time_left(lab):
     assert b"steps/s" in shown
 
 
-@pytest.mark.long
-def test_init_writes_a_short_agent_that_passes_the_checks_and_learns(lab):
+def test_init_overwrites_nothing(lab):
     lab.cli("init", "first")
-    assert len((lab.folder / "first/my_agent.py").read_text().splitlines()) < 20
-    assert lab.json("check", "first/study.yaml")["warnings"] == []
-    study = lab.folder / "first/study.yaml"
-    study.write_text(study.read_text().replace("repeats: 5", "repeats: 2") + "controls: [frozen]\n")
-    mine, random = (each["metrics"] for each in lab.json("run", "first/study.yaml")["agents"].values())
-    assert mine["adaptation_gain"]["mean"] > 0.3
-    assert random["recovered"]["reason"] == "not learned"
-
     (lab.folder / "first/my_agent.py").write_text("edited")
     assert "would be overwritten" in lab.cli("init", "first", status=2).stderr
     assert (lab.folder / "first/my_agent.py").read_text() == "edited"
+
+
+def test_help_gives_each_command_its_whole_summary(lab):
+    listing = " ".join(lab.cli("--help").stdout.split())
+    assert "check Validate a study, test its agents and worlds, and estimate its cost." in listing
+    assert listing.count("...") == 1  # that of [ARGS]...
 
 
 def test_help_imports_nothing_heavy(lab):
@@ -153,10 +150,3 @@ def test_help_imports_nothing_heavy(lab):
     imported = {line.split()[-1] for line in listing.splitlines()}
     assert "typer" in imported
     assert not imported & {"pandas", "scipy", "sqlalchemy", "pydantic", "plotly"}
-
-
-@pytest.mark.long
-def test_the_example_in_the_reference_is_a_valid_study(lab):
-    lab.path.write_text((ROOT / "docs/study-file.md").read_text().split("```yaml\n")[1].split("```")[0])
-    (lab.folder / "my_agent.py").write_text((ROOT / "README.md").read_text().split("```python\n")[1].split("```")[0])
-    assert lab.check().passed

@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 
 import pytest
@@ -7,8 +6,6 @@ import yaml
 
 from everlearn.agents.coder import shell as tool
 from everlearn.agents.coder.context import Context
-from everlearn.installation.allow import check_allowed
-from everlearn.installation.bundled import default_config
 from everlearn.study.file import load_study
 from everlearn.study.model import AgentSpec
 from everlearn.study.sources import files_digest
@@ -146,10 +143,3 @@ def test_the_coders_shell_tells_how_a_command_ended():
 @pytest.mark.parametrize("name", ["assistant", "coder"])
 def test_the_other_examples_are_studies(name):
     assert load_study(EXAMPLES / f"{name}.yaml").study.name == name
-
-
-def test_the_manuals_study_for_a_pod_passes_the_allow_list(tmp_path):
-    section = (ROOT / "docs/workspace.md").read_text().partition("## In an agent pod")[2]
-    (path := tmp_path / "study.yaml").write_text(re.search(r"```yaml\n(.*?)```", section, re.DOTALL)[1])
-    config = default_config().model_copy(update={"profiles": {"online": None}})
-    assert not list(check_allowed(load_study(path).study, config, "red"))

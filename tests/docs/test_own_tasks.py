@@ -7,14 +7,14 @@ import textwrap
 
 import pytest
 
+from tests.docs.pages import blocks
 from tests.harness import ROOT, Run
 
-GUIDE = (ROOT / "docs/your-own-tasks.md").read_text()
 EXAMPLE = ROOT / "examples/own-tasks"
 
 
 def block(language):
-    return GUIDE.split(f"```{language}\n")[1].split("```")[0]
+    return blocks(ROOT / "docs/your-own-tasks.md", language=language)[0].text
 
 
 def edit(path, old, new):
