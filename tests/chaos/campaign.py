@@ -68,7 +68,7 @@ def _play_once(round, start, folder, say):
 
 def _inject(run, fault, point, hits, say):
     while True:
-        run.await_point(point, fault.amid)
+        run.await_point(point, fault.moment)
         lost, reruns = run.attempts(_LOST), run.reruns
         try:
             hits.append(hit := Hit(fault, getattr(run, f"do_{fault.kind}")(random.Random(fault.seed))))

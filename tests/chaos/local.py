@@ -6,6 +6,8 @@ import re
 import signal
 import subprocess
 import sys
+import threading
+import time
 from urllib.parse import urlsplit
 
 import psutil
@@ -21,6 +23,7 @@ SPARE, CRASH, RESTART = (f"EVERLEARN_TEST_SPARE_{word}" for word in ("DATABASE",
 _WORLD = ["-m", "everlearn_sdk.worlds", "ring:Ring-v0"]
 _WORDS = {"agent": "everlearn_sdk.server", "runner": "everlearn.executors.prepare", "world": _WORLD[1]}
 """In the command of each, which for a fork is its server's."""
+_HOLD_SECONDS = 0.3
 _CUTS = [(b"COMMIT", "before"), (b"COMMIT", "after"), (b"COPY ", "after"), (b"INSERT INTO segments", "after")]
 
 
@@ -73,6 +76,23 @@ class LocalRun(Subject):
             return False
         self._expect_end(self._command, self._log, 0)
         return True
+
+    def await_point(self, commits, moment):
+        """A proxy holds up a segment's COMMIT, which so reaches the server after the fault, if at all."""
+        super().await_point(commits, moment)
+        if moment != "committing" or not self._proxy:
+            return
+        committers, held = set(), threading.Event()
+
+        def hold(data):
+            if b"INSERT INTO segments" in data:
+                committers.add(threading.get_ident())
+            elif b"COMMIT" in data and threading.get_ident() in committers and not held.is_set():
+                held.set()
+                time.sleep(_HOLD_SECONDS)
+
+        self._proxy.decide = hold
+        self.until(held.is_set, "a commit to hold up")
 
     def signal_agents(self, number):
         return _send(self._processes("agent"), number)

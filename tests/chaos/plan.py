@@ -14,6 +14,7 @@ SETUPS = {
 """The kinds of fault that each sort of run can meet."""
 SITES = {"local": ("sqlite", "timescale", "addresses"), "cluster": ("cluster",)}
 KINDS = tuple(dict.fromkeys(itertools.chain(*SETUPS.values())))
+_MOMENTS = ("playing", "streamed", "committing")
 _CLUSTER_SHARE = 0.135
 _MOST_IN_A_RUN = 16
 
@@ -23,8 +24,8 @@ class Fault:
     kind: str
     gap: int
     """The commits for each lifetime between the point of the fault before and its own."""
-    amid: bool
-    """Whether it then waits until the store has rows of an attempt that is still running."""
+    moment: str
+    """It then waits for a segment that is `playing`, that has `streamed` rows, or that is `committing`."""
     seed: int
     """For its own choices, such as which process it kills."""
 
@@ -69,7 +70,7 @@ def _deal_at(site, seed, count, kinds, setups):
     chance, dealt = random.Random(f"{seed} {site}"), {setup: [] for setup in SITES[site] if setup in setups}
     turns = itertools.chain.from_iterable(chance.sample(kinds, len(kinds)) for _ in itertools.count())
     for kind in itertools.islice(turns, count):
-        fault = Fault(kind, chance.randint(2, 5), chance.random() < 0.5, chance.randrange(10**9))
+        fault = Fault(kind, chance.randint(2, 5), chance.choice(_MOMENTS), chance.randrange(10**9))
         dealt[chance.choice([setup for setup in dealt if kind in SETUPS[setup]])].append(fault)
     # Kubernetes waits ever longer before it restarts a container, so a run there meets each kind once.
     most = len(kinds) if site == "cluster" else _MOST_IN_A_RUN

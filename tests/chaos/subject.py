@@ -86,10 +86,10 @@ class Subject(abc.ABC):
         newest = self.newest_attempt()
         self.until(lambda: self.attempts("status = 'committed' AND id > :id", id=newest), "a commit")
 
-    def await_point(self, commits, amid):
+    def await_point(self, commits, moment):
         """No segment that has been lost is playing then, since its third loss would rightly end its lifetime."""
         lost = "SELECT segment_key FROM attempts WHERE status = 'interrupted'"
-        streamed = " AND EXISTS (SELECT 1 FROM episodes WHERE attempt_id = attempts.id)" * amid
+        streamed = " AND EXISTS (SELECT 1 FROM episodes WHERE attempt_id = attempts.id)" * (moment == "streamed")
 
         def is_due():
             playing = self.attempts(f"status = 'running'{streamed}")

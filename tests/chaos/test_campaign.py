@@ -27,9 +27,7 @@ def copied(table, which, change):
     )
 
 
-FIRST_STEP = (
-    "(attempt_id, episode, step) = (SELECT max(attempt_id), episode, 0 FROM episodes)"
-)
+FIRST_STEP = "(attempt_id, episode, step) = (SELECT max(attempt_id), episode, 0 FROM episodes)"
 HARMS = {
     "a transition removed": (f"DELETE FROM transitions WHERE {FIRST_STEP}", "transitions: 1 lost and 0 too many"),
     "a transition doubled": (copied("transitions", FIRST_STEP, "step = 9"), "transitions: 0 lost and 1 too many"),
