@@ -1,0 +1,2 @@
+branches:
+  back: {phases: [{task: north, steps: 20}]}
