@@ -9,11 +9,13 @@ COMMANDS = {
     r"^make ": "is a target with tests or a purpose of its own",
     r"python (-m )?benchmarks\b": "is a benchmark",
     r"-m tests\.released\.make": "is a step of a release, which writes into the repository",
-    r"\b(helm|kubectl|docker|psql) |^export |--on kubernetes|--team |^everlearn db ": "needs a cluster or a database server",
+    r"\b(helm|kubectl|docker) |--on kubernetes": "needs a cluster",
+    r"^psql |^everlearn db |--team ": "is for a shared store",
+    r"^export ": "names a server of the reader's",
     r"^everlearn (submit|start|fetch|secret) ": "needs the platform service, which tests/api calls",
     r"^transformers |^everlearn island judge |base_url": "needs a language model",
     r"^python -m everlearn_sdk|^everlearn (world serve|zendo play) ": "serves until it is stopped",
-    r"play-short|--example search|^everlearn search|--agent detecting": "takes minutes, or follows a command that does",
+    r"play-short|--example search|^everlearn (search|fork) |--agent detecting": "is slow, or goes with one that is",
 }
 """Shell commands that are only parsed, by a pattern that finds them."""
 

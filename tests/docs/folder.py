@@ -2,15 +2,18 @@
 
 import contextlib
 import shutil
+import sys
 
+import gymnasium
+import pytest
 import yaml
 
 from everlearn.executors.capacity import Capacity
-from everlearn.executors.pool import ProcessPool
+from everlearn.executors.pool import InProcessPool
 from everlearn.executors.prepare import prepare
 from everlearn.study.file import load_study
 from tests.docs.pages import blocks
-from tests.harness import ROOT, steady_environment
+from tests.harness import ROOT
 
 STARTER = ROOT / "examples/starter"
 SCENES = next(block for block in blocks(ROOT / "docs/zendo.md", language="json") if block.text.startswith("["))
@@ -38,8 +41,24 @@ def whole_study(block, folder):
     return load_study(path)
 
 
+@contextlib.contextmanager
+def working_in(folder):
+    """What is imported from the folder meanwhile, or registered with Gymnasium by that, is forgotten afterwards."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.syspath_prepend(folder)
+        own = [path.stem for path in folder.glob("*.py")]
+        for name in own:
+            patch.delitem(sys.modules, name, raising=False)
+        try:
+            yield
+        finally:
+            gymnasium.registry.pop("Doors-v0", None)
+            for name in own:
+                sys.modules.pop(name, None)
+
+
 def plan(file):
     """As a run begins: every agent is born, and every world is made and played, under each of its changes."""
-    steady_environment()
-    with contextlib.closing(ProcessPool(1, file)) as pool:
-        return prepare(file, pool, Capacity.of_this_machine(1, False))
+    with working_in(file.folder), contextlib.closing(InProcessPool(file)) as pool:
+        return prepare(file, pool, Capacity.of_this_machine(1, False), in_process=True)

@@ -5,9 +5,7 @@ import contextlib
 import json
 import re
 import shutil
-import sys
 
-import gymnasium
 import jsonschema
 import numpy as np
 import pytest
@@ -27,7 +25,7 @@ from everlearn_sdk.worlds import apply_change
 from tests.agents.play import born, lake, play
 from tests.docs.exceptions import AFTER_THE_GUIDE, UNEXECUTED, UNPLANNED, entry
 from tests.docs.fates import kind_of
-from tests.docs.folder import STARTER, furnish, plan, whole_study
+from tests.docs.folder import STARTER, furnish, plan, whole_study, working_in
 from tests.docs.pages import blocks
 from tests.harness import ROOT, Lab
 
@@ -45,22 +43,16 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture
-def execute(folder, monkeypatch):
-    """Gives the names that a block defines. What it registers with Gymnasium, or imports from the folder, is undone."""
-    monkeypatch.chdir(folder)
-    monkeypatch.syspath_prepend(folder)
-    monkeypatch.delitem(sys.modules, "my_agent", raising=False)
-    registered = set(gymnasium.registry)
+def execute(folder):
+    """Gives the names that a block defines."""
 
     def execute(block):
         names = {"__name__": __name__}
         exec(compile("\n" * block.line + block.text, ROOT / block.page, "exec"), names)
         return names
 
-    yield execute
-    sys.modules.pop("my_agent", None)
-    for name in set(gymnasium.registry) - registered:
-        del gymnasium.registry[name]
+    with working_in(folder):
+        yield execute
 
 
 def having(words):

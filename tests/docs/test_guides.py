@@ -11,19 +11,22 @@ from tests.docs.folder import STARTER, furnish, plan, whole_study
 from tests.docs.pages import GUIDE, PAGES, blocks, name_of
 from tests.harness import ROOT, Lab
 
+ONE_LIFETIME = ("--repeats", "1", "--workers", "1")
+IN_PROCESS = "--in-process"  # the same figures, at a fraction of the cost
+
 
 def to_run(block):
     is_ours = block.language == "sh" and not entry(block, ELSEWHERE)
     return [command for command in commands(block) if not reason_not_to_run(command)] if is_ours else []
 
 
-def type_in(lab, command, *more):
-    """Gives what it printed."""
+def type_in(lab, command, *for_a_run):
+    """Gives what it printed. `everlearn run` gets more options, to be quick."""
     program, *arguments = shlex.split(command)
     if program == "cd":
         lab.folder /= arguments[0]
         return ""
-    ended = lab.cli(*arguments, *more)
+    ended = lab.cli(*arguments, *(for_a_run if arguments[0] == "run" else ()))
     return ended.stderr + ended.stdout
 
 
@@ -42,11 +45,12 @@ def reader(tmp_path_factory):
         elif block.language == "text":
             lab.shown.append((block.text, printed))
         elif lines := to_run(block):
-            printed = "".join(type_in(lab, line) for line in lines)
+            printed = "".join(type_in(lab, line, IN_PROCESS) for line in lines)
     lab.report = (lab.folder / "report.html").read_text()
 
     furnish(lab.folder)
-    lab.cli("run", "study.yaml", "--agent", "mine", "--repeats", "1")  # plays nothing, and makes what follows quick
+    # With real processes, and one lifetime for the other pages to branch from, audit and export.
+    type_in(lab, "everlearn run study.yaml --agent mine", *ONE_LIFETIME)
     yield lab
     lab.end_processes()
 
@@ -77,7 +81,7 @@ def test_the_guide_shows_what_its_commands_print(reader):
 def test_a_pages_examples_work_in_the_guides_folder(page, reader):
     for block in blocks(page):
         for command in to_run(block):
-            type_in(reader, command, *["--repeats", "1"] * command.startswith("everlearn run "))
+            type_in(reader, command, *ONE_LIFETIME, IN_PROCESS)
         if entry(block, AFTER_THE_GUIDE) and block.language == "yaml":
             plan(whole_study(block, reader.folder))
         elif entry(block, AFTER_THE_GUIDE):
