@@ -21,7 +21,7 @@ COMMANDS = {
 
 ELSEWHERE = {
     ("README.md", "source .venv"): "tests/docs/test_guides.py",
-    ("docs/protocol.md", "everlearn init mine --example javascript"): "tests/runs/test_javascript.py",
+    ("docs/protocol.md", "everlearn init js --example javascript"): "tests/runs/test_javascript.py",
     ("docs/workspace.md", "#!/bin/sh"): "tests/docs/test_blocks.py",
     ("docs/your-own-tasks.md", "everlearn init"): "tests/docs/test_own_tasks.py",
     ("docs/your-own-tasks.md", "expense,"): "tests/docs/test_own_tasks.py",
