@@ -15,7 +15,7 @@ COMMANDS = {
     r"^everlearn (submit|start|fetch|secret) ": "needs the platform service, which tests/api calls",
     r"^transformers |^everlearn island judge |base_url": "needs a language model",
     r"^python -m everlearn_sdk|^everlearn (world serve|zendo play) ": "serves until it is stopped",
-    r"play-short|--example search|^everlearn (search|fork) |--agent detecting": "is slow, or goes with one that is",
+    r"play-short|--example search|^everlearn (search|searches|fork) |--agent detecting": "is part of a slow example",
 }
 """Shell commands that are only parsed, by a pattern that finds them."""
 
