@@ -1,9 +1,13 @@
 """What is stored as JSON or as a pickle may be older or newer than the tables around it."""
 
+import contextlib
 import json
 
 import pytest
 
+from everlearn.executors.opening import revise
+from everlearn.study.plan import Plan
+from everlearn_db import Store
 from everlearn_sdk import Agent, Json, Spec
 from tests.store.commands import everlearn
 
@@ -17,7 +21,11 @@ def edit_plan(lab, name, edit):
 
 def test_a_key_that_is_added_to_study_files_makes_no_new_revision(lab):
     edit_plan(lab, "stopped", lambda plan: plan["study"]["limits"].pop("transcript_mb"))
-    assert lab.json("run", "stopped.yaml", "--workers", "1")["revision"] == 1
+    with contextlib.closing(Store(lab.store)) as store:
+        (stored,) = store.revisions("stopped")
+        plan = Plan.from_json(stored.plan)
+        assert plan.to_json() != stored.plan
+        assert revise(store, plan, stored.source, print, stored.lineage) == stored
 
 
 @pytest.mark.parametrize(
