@@ -136,6 +136,8 @@ class ClusterRun(Subject):
         else:
             self._signal(pod, signal.SIGKILL)  # whose answer may go with the container
         self.until(lambda: self._phase(pod) != "Running", f"the {role}'s pod to end")
+        if self._batch().status == "done":
+            raise MissedError  # it has ended with its work
         return "its pod was running, and " + ("was deleted" if is_deleted else "ended by SIGKILL")
 
     def _crash(self, component, container, *command):
@@ -165,13 +167,15 @@ class ClusterRun(Subject):
             row[0] for row in self.sql(f"SELECT pg_terminate_backend(pid) {theirs}", address=pod["status"]["podIP"])
         )
 
+    def _batch(self):
+        (batch,) = (stage for stage in self.store.evaluations.stages(self._evaluation) if stage.kind == "batch")
+        return batch
+
     def _pod(self, role):
         """That of the batch's present launch."""
-        for stage in self.store.evaluations.stages(self._evaluation):
-            which = f"{self._own},everlearn/launch={stage.launch}"
-            for pod in self._installation.pods(role, which) if stage.kind == "batch" and stage.launch else ():
-                if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]:
-                    return pod
+        for pod in self._installation.pods(role, self._own, f"everlearn/launch={self._batch().launch}"):
+            if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]:
+                return pod
         raise MissedError
 
     def _signal(self, pod, number):
@@ -198,4 +202,7 @@ class ClusterRun(Subject):
 
     def _dag_run(self):
         airflow = Airflow(self._installation.airflow_url, self._installation.airflow_password())
-        return airflow.run_with(evaluation=self._evaluation)
+        run = airflow.run_with(evaluation=self._evaluation)
+        if run.id != self.store.evaluations.get(self._evaluation).dag_run:
+            raise BrokenError(f"the evaluation doesn't name its DAG's run, {run.id}")
+        return run

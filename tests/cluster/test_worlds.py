@@ -1,13 +1,12 @@
 """Worlds in pods of their own: the results of the same world in process, and the isolation of an agent."""
 
 import json
-from contextlib import closing
 
 import sqlalchemy as sa
+import yaml
 
-from everlearn_db import Store, tables
 from tests.cluster.installation import until
-from tests.cluster.test_runs import SMALL, nothing_is_left  # noqa: F401
+from tests.cluster.test_runs import SMALL, left, nothing_is_left  # noqa: F401
 from tests.harness import Run
 from tests.stages.ring_study import RING, digest_in_process, ring_study
 
@@ -30,16 +29,6 @@ def at_the_gate(installation):
     return until(lambda: next(filter(waits, installation.pods("world")), None), 400)
 
 
-def replace(installation, pod):
-    """Deletes it, and lets the next one through the gate."""
-    lost = sa.select(sa.func.count()).where(tables.attempts.c.cause.like("%world's Job lost its pod%"))
-    with closing(Store(installation.store_url)) as store:
-        ((before,),) = store.database.select(lost)
-        installation.kubectl("delete", "pod", pod["metadata"]["name"], namespace=installation.agents_namespace)
-        assert inside(installation, at_the_gate(installation), "touch", GATE)
-        assert store.database.select(lost)[0][0] > before
-
-
 def confinement(installation, pod):
     """All of a pod and its network policy but what it runs."""
     labels, spec = pod["metadata"]["labels"], dict(pod["spec"])
@@ -52,7 +41,7 @@ def confinement(installation, pod):
     return pod["metadata"]["namespace"], spec, {k: v for k, v in container.items() if k not in what}, rules
 
 
-def test_a_submitted_world_is_confined_as_an_agent_and_gives_the_local_digest_though_deleted(installation, lab):
+def test_a_submitted_world_is_confined_as_an_agent(installation, lab):
     client = installation.client("green")
     client.submit("ring", RING, world=True)
     text = ring_study(lab, {"submitted": "ring", "resources": SMALL}, "study", AGENT, gate=GATE, how="look")
@@ -65,7 +54,7 @@ def test_a_submitted_world_is_confined_as_an_agent_and_gives_the_local_digest_th
     confined = confinement(installation, world)
     logged = installation.kubectl("logs", world["metadata"]["name"], namespace=installation.agents_namespace)
     assert confined == confinement(installation, agent)
-    replace(installation, world)
+    client.cancel(started.id)
 
     assert confined[0] == installation.agents_namespace
     found = json.loads(next(line for line in logged.splitlines() if line.startswith("found ")).removeprefix("found "))
@@ -73,19 +62,35 @@ def test_a_submitted_world_is_confined_as_an_agent_and_gives_the_local_digest_th
     assert not [mount for mount in found["mounts"] if "secret" in mount]
     assert not [name for name in found["variables"] if "TOKEN" in name or "STORE" in name or "SECRET" in name]
     assert sa.make_url(installation.store_url).password not in logged
+
+
+def test_the_operators_jobs_go_when_their_scheduler_has_died_and_the_same_command_resumes(installation, lab):
+    """With a world that is an image."""
     local = digest_in_process(lab)
-    assert client.wait(started.id, timeout=400).succeeded
-    assert client.results("ring")["digest"] == local
+    ring_study(lab, {"image": installation.images["ring"], "resources": SMALL}, "orphan", AGENT, gate=GATE)
+    (settings,) = installation.objects("configmaps", "app.kubernetes.io/component=config")
+    config = yaml.safe_load(settings["data"]["config.yaml"])
+    config["kubernetes"]["lease_seconds"] = 10
+    (lab.folder / ".config.yaml").write_text(json.dumps(config))
+    command = ("run", "study.yaml", "--on", "kubernetes", "--config", ".config.yaml", "--store", installation.store_url)
 
-
-def test_the_operators_image_gives_the_local_digest_though_deleted(installation, lab):
-    local, variables = digest_in_process(lab), installation.operator(lab.folder)
-    ring_study(lab, {"image": installation.images["ring"], "resources": SMALL}, "pictured", AGENT, gate=GATE)
-    process = lab.launch("run", "study.yaml", "--on", "kubernetes", env=variables)
-    replace(installation, at_the_gate(installation))
-    output = process.communicate(timeout=400)
-    assert process.returncode == 0, output
-    assert Run(installation.store_url, "pictured").digest == local
+    installation.kubectl("scale", installation.workload("service"), "--replicas=0")
+    try:
+        until(lambda: not installation.pods("service"))
+        process = lab.launch(*command)
+        at_the_gate(installation)
+        process.kill()
+        assert left(installation)
+        until(lambda: not left(installation), 60)
+        process = lab.launch(*command)
+        assert inside(installation, at_the_gate(installation), "touch", GATE)
+        _, said = process.communicate(timeout=400)
+    finally:
+        installation.kubectl("scale", installation.workload("service"), "--replicas=1")
+        installation.wait_for("service")
+    assert process.returncode == 0, said
+    assert "adopting evaluation" in said
+    assert Run(installation.store_url, "orphan").digest == local
 
 
 def test_a_missing_image_refuses_the_study_at_its_line(installation, lab):
