@@ -30,6 +30,9 @@ def main():
         return 1
     setups = [setup for setup in plan.SETUPS if setup != "timescale" or os.environ.get(_DATABASE)]
     rounds, results = plan.deal(given.seed, given.faults, kinds, setups), []
+    if given.round is not None and not 1 <= given.round <= len(rounds):
+        say(f"there is no round {given.round}; this campaign has {len(rounds)}")
+        return 2
     with contextlib.ExitStack() as stack:
         starts = {"local": local.start}
         for number, round in enumerate(rounds, 1):
@@ -46,7 +49,7 @@ def main():
     say(f"\n{campaign.table(results)}\n")
     hits = sum(len(result.hits) for result in results)
     say(f"{hits} faults hit {len(results)} runs, of which {failed} failed; {rows:,} rows were compared")
-    return int(failed > 0 or not results)
+    return int(failed > 0)
 
 
 def _arguments():

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -85,7 +86,10 @@ def test_a_kind_that_cannot_be_injected_is_named_with_the_reason_and_fails_ci():
 
 @pytest.mark.long
 def test_local_runs_that_meet_each_kind_of_fault_end_as_if_undisturbed(tmp_path):
-    done = chaos("--on", "local", "--faults", len(EVERY["local"]), "--seed", 1, "--out", tmp_path)
-    assert done.returncode == 0, done.stdout
-    accounted = re.findall(r"^(?:\| |left out: )([a-z]+) ", done.stdout, re.MULTILINE)
-    assert set(accounted) == {*EVERY["local"], "all"}
+    """Its rounds are played side by side, since they mostly wait. There are fewer if a kind is left out."""
+    short = ("--on", "local", "--faults", len(EVERY["local"]), "--seed", 6, "--out", tmp_path)
+    with ThreadPoolExecutor() as threads:
+        rounds = list(threads.map(lambda number: chaos(*short, "--round", number), (1, 2, 3)))
+    said = "".join(done.stdout for done in rounds)
+    assert all(done.returncode == 0 or "there is no round" in done.stdout for done in rounds), said
+    assert set(re.findall(r"^(?:\| |left out: )([a-z]+) ", said, re.MULTILINE)) == {*EVERY["local"], "all"}, said
