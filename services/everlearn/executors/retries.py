@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from everlearn.executors.way_back import Mend
 from everlearn.executors.places import where
+from everlearn.executors.way_back import Mend
 from everlearn.runner.faults import BLAMED, TRIES, FaultError, Kind
 from everlearn.study.segments import Segment
 from everlearn_db import Failure
