@@ -82,7 +82,8 @@ def test_a_workspace_agent_plays_the_island_from_its_pod_as_it_does_here(install
 def test_an_evaluation_that_meets_each_kind_of_fault_ends_as_if_undisturbed(installation, tmp_path):
     """The campaign's short form, with a submitted agent and a submitted world, under Airflow."""
     kinds = plan.kinds_at("cluster")
-    (round,) = plan.deal(1, len(kinds), {"cluster": kinds})
+    # With this seed Airflow's scheduler is killed first, and restarts during the rest.
+    (round,) = plan.deal(170, len(kinds), {"cluster": kinds})
     results = campaign.play(round, partial(cluster.start, installation=installation), tmp_path / "round", print)
     assert [problem for result in results for problem in result.problems] == []
     assert sorted(hit.fault.kind for result in results for hit in result.hits) == sorted(kinds)
