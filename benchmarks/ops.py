@@ -1,6 +1,6 @@
 """Checks what docs/ops.md claims, on the real runner with five repeats, and exits with 1 if a claim fails.
 
-    python benchmarks/ops.py [gains|CHANGE|suite|policies] ... [SEED ...]
+    python -m benchmarks.ops [gains|CHANGE|suite|policies] ... [SEED ...]
 
 `gains`: after each kind of change the learner beats its frozen twin, and `random` does not. A change's name plays that
 one alone. Two more claim nothing: `growth`, and `nothing`, which shows how much of a gain is only more practice.
@@ -11,20 +11,18 @@ missed when it is taken away, and the best runbook under one objective is not th
 
 import functools
 import itertools
-import json
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
 import yaml
 
-from everlearn.metrics.summaries import t_interval
+from benchmarks.studies import cell, margin, run_in
 from everlearn.worlds.ops import Action
 
 HERE = Path(__file__).parent
@@ -52,35 +50,13 @@ SCRATCH = tempfile.TemporaryDirectory()
 
 
 def run(study: dict[str, Any]) -> tuple[dict[str, Any], pd.DataFrame]:
-    """Each agent's results, and the episodes of the lifetimes."""
-    folder = SCRATCH.name
-
-    def everlearn(*arguments: str) -> bytes:
-        command = [sys.executable, "-m", "everlearn", *arguments, "--store", "store"]
-        return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
-
-    shutil.copy(HERE / "ops_agents.py", folder)
-    study = study | {"record": "summary", "probe": {"episodes": 0}}
-    Path(folder, "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
-    agents = json.loads(everlearn("run", "study.yaml", "--json"))["agents"]
-    everlearn("export", study["name"], "episodes", "--out", "episodes.csv")
-    return agents, pd.read_csv(Path(folder, "episodes.csv")).query("role == 'learn'")
-
-
-def margin(values: list[float]) -> float:
-    """Half the width of the 95% interval."""
-    interval = t_interval(0, stdev(values), len(values))
-    return interval[1] if interval else 0.0
+    shutil.copy(HERE / "ops_agents.py", SCRATCH.name)
+    return run_in(SCRATCH.name, study | {"record": "summary", "probe": {"episodes": 0}})
 
 
 def above(values: Iterable[float], level: float = 0.0) -> bool:
     listed = list(values)
     return fmean(listed) - margin(listed) > level
-
-
-def cell(values: Iterable[float]) -> str:
-    listed = list(values)
-    return f"{fmean(listed):z.2f} ± {margin(listed):.2f}"
 
 
 def row(*cells: object) -> None:

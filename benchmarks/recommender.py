@@ -4,18 +4,16 @@ It adds the random agent, and a launch that takes no clicks from other categorie
 bandit beats its frozen twin after each of the suite's changes and the random agent does not.
 """
 
-import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
 import yaml
 
-from everlearn.metrics.summaries import t_interval
+from benchmarks.studies import cell, margin, run_in
 
 SUITE = Path(__file__).parents[1] / "examples/suites/drift-v1.yaml"
 QUIET = {"start_at_step": 2000, "changes": [{"type": "launch_category", "displacement": 0}]}
@@ -30,30 +28,6 @@ def study_with(seed: int) -> dict[str, Any]:
     return study
 
 
-def run(study: dict[str, Any]) -> tuple[dict[str, Any], pd.DataFrame]:
-    """Each agent's results, and the episodes of the lifetimes."""
-    with tempfile.TemporaryDirectory() as folder:
-
-        def everlearn(*arguments: str) -> bytes:
-            command = [sys.executable, "-m", "everlearn", *arguments, "--store", "store"]
-            return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
-
-        Path(folder, "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
-        agents = json.loads(everlearn("run", "study.yaml", "--json"))["agents"]
-        everlearn("export", study["name"], "episodes", "--out", "episodes.csv")
-        return agents, pd.read_csv(Path(folder, "episodes.csv")).query("role == 'learn'")
-
-
-def margin(values: list[float]) -> float:
-    """Half the width of the 95% interval."""
-    interval = t_interval(0, stdev(values), len(values))
-    return interval[1] if interval else 0.0
-
-
-def cell(values: list[float]) -> str:
-    return f"{fmean(values):z.2f} ± {margin(values):.2f}"
-
-
 def scores(episodes: pd.DataFrame) -> list[str]:
     """Of both bandits, and their difference paired by repeat. All episodes are equally long."""
     means = episodes.groupby(["agent", "repeat"])["score"].mean()
@@ -64,7 +38,8 @@ def scores(episodes: pd.DataFrame) -> list[str]:
 def show(seed: int) -> bool:
     """Print the rows of one master seed, and return whether the claims hold."""
     study = study_with(seed)
-    agents, episodes = run(study)
+    with tempfile.TemporaryDirectory() as folder:
+        agents, episodes = run_in(folder, study)
     holds, before, rows = True, [], []
     for number, phase in enumerate(study["phases"], 1):
         ((name, event),) = phase["schedule"].items()
