@@ -19,6 +19,7 @@ from everlearn_sdk.host import Host, explain
 from everlearn_sdk.instance import Lane
 from everlearn_sdk.main_thread import MainThread
 from everlearn_sdk.v1 import agent_pb2 as pb
+from everlearn_sdk.vigil import Vigil
 
 PATH_VARIABLE = "EVERLEARN_STEP_SOCKET"
 _HEADER = struct.Struct("<QB")  # the size of what follows, and gRPC's status code; unless that is 0, a cause follows
@@ -37,10 +38,12 @@ class StepSocket:
         except OSError:
             self._socket.close()
             raise
+        self._vigil = Vigil(self._socket)
 
     def exchange(self, request: pb.StepRequest) -> pb.StepResponse:
         try:
             _send(self._socket, request.SerializeToString())
+            self._vigil.keep()
             code, data = _receive(self._socket, self._most_bytes)
         except OSError as error:
             raise CallError(grpc.StatusCode.UNAVAILABLE, f"the Step socket has closed: {error}") from None
@@ -66,12 +69,14 @@ def offer(path: str, host: Host, main: MainThread) -> None:
 
     def accept() -> None:
         line = _prepare(listener.accept()[0])
-        main.watch(line, partial(_answer, line, {}, host, main.forget))
+        main.watch(line, partial(_answer, line, Vigil(line), {}, host, main.forget))
 
     main.watch(listener, accept)
 
 
-def _answer(line: socket.socket, slots: dict[int, Lane], host: Host, forget: Callable[[socket.socket], None]) -> None:
+def _answer(
+    line: socket.socket, vigil: Vigil, slots: dict[int, Lane], host: Host, forget: Callable[[socket.socket], None]
+) -> None:
     try:
         request = pb.StepRequest.FromString(_receive(line)[1])
         try:
@@ -80,6 +85,7 @@ def _answer(line: socket.socket, slots: dict[int, Lane], host: Host, forget: Cal
             status, cause = explain(error)
             code, data = status.value[0], cause.encode()
         _send(line, data, code)
+        vigil.keep()
     except OSError:
         forget(line)
         line.close()
