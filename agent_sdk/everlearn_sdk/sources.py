@@ -73,10 +73,12 @@ def source_digest(*modules: str) -> str:
 def class_digest(module: str, classes: Sequence[type]) -> str:
     """`source_digest` of `module` and of the modules of `classes`, but the platform's own count by their `version`.
 
-    Their source changes with every comment in a release, after which no stored study of a subclass would resume.
+    Their source changes with every comment in a release, after which no stored study of a subclass would resume. A
+    module that is named counts in any case, unless it is the SDK's: it may be a builtin that a user is editing.
     """
     ours = [cls for cls in classes if _is_platform(cls.__module__)]
-    theirs = (name for name in (module, *(cls.__module__ for cls in classes)) if not _is_platform(name))
+    theirs = [] if module.partition(".")[0] == __package__ else [module]
+    theirs += [cls.__module__ for cls in classes if cls not in ours]
     versions = [(cls.__qualname__, str(getattr(cls, "version", ""))) for cls in ours]
     return hashlib.sha256(json.dumps([source_digest(*theirs), versions]).encode()).hexdigest()
 

@@ -81,3 +81,15 @@ def test_a_value_takes_the_type_that_its_parameter_declares(name, given, fitted)
         pass
 
     assert repr(sources.fit_params(make, {name: given})) == repr({name: fitted})
+
+
+def test_a_builtins_file_counts_where_a_study_names_it_as_a_class(monkeypatch, tmp_path):
+    module = "everlearn.agents.tabular"
+
+    def digests(text):
+        (tmp_path / "edited.py").write_text(text)
+        base = type("Base", (), {"__module__": module, "version": "1"})
+        return sources.class_digest(module, [base]), sources.class_digest("everlearn_sdk.llm", [base])
+
+    monkeypatch.setattr(sources, "_locate", lambda name: tmp_path / "edited.py")
+    assert [one == other for one, other in zip(digests("a = 1"), digests("a = 2"), strict=True)] == [False, True]
