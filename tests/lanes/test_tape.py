@@ -5,13 +5,18 @@ import math
 import random
 import struct
 import threading
+from types import SimpleNamespace
 
 import pytest
+from gymnasium.spaces import Discrete
 
 from everlearn.runner import backlog as backlogs
 from everlearn.runner.backlog import Backlog
+from everlearn.runner.recorder import Recorder
 from everlearn.runner.tape import Tape
+from everlearn.study.plan import Recording
 from everlearn_db import StoreUnavailableError
+from everlearn_sdk.codecs import codec_for
 
 
 def expected_rows(first, steps, room):
@@ -77,3 +82,17 @@ def test_an_error_meanwhile_reaches_the_runner(never_due):
     backlog.add(1)
     with pytest.raises(StoreUnavailableError, match="away"), backlog:
         failed.wait(60)
+
+
+@pytest.mark.parametrize("is_slow", [False, True])
+def test_a_block_that_ended_before_the_first_tokens_has_its_entropy_however_long_it_was_held(is_slow):
+    rows, space = [], Discrete(2)
+    writer = SimpleNamespace(add=lambda table, row, size=0: rows.append(row))
+    world = SimpleNamespace(action_space=space, actions=codec_for(space))
+    recorder = Recorder(writer, 1, Recording(level="summary", every=1), world, step=96, learns=False)
+    recorder.blocks.held += [(0, b"", 1.0, 0, world.actions.encode(step % 2)) for step in range(10)]
+    if is_slow:
+        recorder.catch_up()
+    recorder.report({"tokens": 5})
+    recorder.finish()
+    assert rows == [(1, 96, 4, 1.0, 1.0, None), (1, 100, 6, 1.0, None, None)]

@@ -30,8 +30,8 @@ class Message:
         self.starts = [start for start in self.starts if start.slot not in slots]
 
     def size(self) -> int:
-        """The bytes of the outcomes' observations."""
-        return sum(map(len, map(itemgetter(1), self.outcomes)))
+        """The bytes of its observations."""
+        return sum(map(len, map(itemgetter(1), self.outcomes))) + sum(len(start.observation) for start in self.starts)
 
     def request(self) -> pb.StepRequest:
         slots, observations, rewards, endings, _ = zip(*self.outcomes, strict=True) if self.outcomes else ((),) * 5

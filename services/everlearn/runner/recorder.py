@@ -60,7 +60,9 @@ class Recorder:
         self.ended.append(_Ended(tape, (*self._running.pop(tape), step), ending, info))
 
     def report(self, figures: Mapping[str, float]) -> None:
-        self.blocks.spends |= bool(figures.get("tokens"))
+        if figures.get("tokens") and not self.blocks.spends:
+            self.blocks.catch_up()  # or a block's row would depend on whether it was still held
+            self.blocks.spends = True
         for name, value in figures.items():
             if name != "wasted_tokens":  # they depend on an endpoint's luck, and are for the ledger alone
                 self._figures[name] = value + (self._figures.get(name, 0.0) if name in SUMMED_FIGURES else 0.0)
