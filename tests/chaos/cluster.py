@@ -114,7 +114,7 @@ class ClusterRun(Subject):
             job, space = pod["metadata"]["ownerReferences"][0]["name"], pod["metadata"]["namespace"]
             self._installation.kubectl("delete", "job", job, "--cascade=orphan", namespace=space)
             self.await_commit()
-            before = self.work_of(run)
+            before = self.commits_of(run)
             with self._holding_the_agent():
                 if not self._signal(pod, signal.SIGCONT):
                     raise MissedError
@@ -124,7 +124,7 @@ class ClusterRun(Subject):
             self._kubectl(pod, "delete", "--wait=false")
         if "Traceback" in said or not ("taken over" in said or "handed to another runner" in said):
             raise BrokenError(f"the runner that woke said: {said[-1500:]}")
-        if self.work_of(run) != before:
+        if self.commits_of(run) != before:
             raise BrokenError("a runner that was replaced has played on")
         return "it woke after another had committed, said that it was replaced, and stopped"
 

@@ -173,14 +173,14 @@ class LocalRun(Subject):
                 raise MissedError
             self.launch()
             self.await_commit()
-            before = self.work_of(run)
+            before = self.commits_of(run)
             self.signal_agents(signal.SIGSTOP)  # so that the study is still there to be fought over
         finally:
             _send(family, signal.SIGCONT)
         self.until(lambda: sleeper.poll() is not None, "the run that woke to stop", outlasts=True)
         self.signal_agents(signal.SIGCONT)
         self._expect_end(sleeper, log, 1, "taken over")
-        if self.work_of(run) != before:
+        if self.commits_of(run) != before:
             raise BrokenError("a run that was replaced has played on")
         return "it woke after another had committed, said that it was taken over, and stopped"
 

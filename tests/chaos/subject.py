@@ -77,9 +77,11 @@ class Subject(abc.ABC):
     def newest_run(self):
         return self.sql(f"SELECT max(run_id) FROM attempts WHERE {_OWN}")[0][0]
 
-    def work_of(self, run):
-        """How many of its attempts count, or may yet."""
-        return self.attempts("run_id = :run AND status IN ('running', 'committed')", run=run)
+    def commits_of(self, run):
+        """Of a run that has been replaced."""
+        if self.attempts("run_id = :run AND status = 'running'", run=run):
+            raise BrokenError("a run that was replaced has an attempt that could still commit")
+        return self.attempts("run_id = :run AND status = 'committed'", run=run)
 
     def await_commit(self):
         """Of an attempt that has yet to begin."""

@@ -191,7 +191,8 @@ class Plan(Facts):
             if not (first := next((each for each in error.errors() if each["type"] != "missing"), None)):
                 raise
             cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-            raise StudyError(f"the study was stored by a newer Everlearn ({cause}); upgrade to open it") from None
+            advice = "upgrade to open it, unless the store is damaged"
+            raise StudyError(f"the study was stored by a newer Everlearn ({cause}); {advice}") from None
 
     def but(self, **changes: Any) -> Self:
         """`model_copy` would bring along what is cached."""
