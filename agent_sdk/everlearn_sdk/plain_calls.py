@@ -124,7 +124,7 @@ class PlainConnection(GrpcConnection):
         if begin.episode.clip_actions:
             codec = self._actions[begin.instance][begin.episode.spaces]
             try:
-                lane.action = codec.encode(codec.cast(codec.decode(answer.action), clip=True))
+                _, lane.action = codec.admit(codec.decode(answer.action), clip=True)
             except OutsideSpaceError as error:
                 raise CallError(grpc.StatusCode.UNKNOWN, f"invalid action: {error}") from None
         response.slots.append(slot)

@@ -48,7 +48,7 @@ class Writer:
         self._added = 0
         self._written = 0
         self._check_at = 0
-        """The count of bytes added past which `add` has more to do than append."""
+        """The count of bytes added past which `extend` has more to do than append."""
         self._since: float | None = None
         """When the oldest row came that no write has taken yet."""
         self._taken_since: float | None = None
@@ -75,10 +75,7 @@ class Writer:
 
     def add(self, table: sa.Table, row: tuple[Any, ...], size: int = 0) -> None:
         """Buffer a row with the table's columns in order. `size` is that of its bytes. Blocks if the buffer is full."""
-        self._rows[table].append(row)
-        self._added += size + _ROW_BYTES
-        if self._since is None or self._added > self._check_at:
-            self._attend()
+        self.extend(table, (row,), size)
 
     def extend(self, table: sa.Table, rows: Sequence[tuple[Any, ...]], size: int) -> None:
         """As `add` for each. `size` is that of all their bytes."""

@@ -125,7 +125,7 @@ class View:
             request.refuse("the body is empty; send one action as JSON")
         else:
             try:
-                self._actions.encode(action := self._actions.cast(request.body, False))
+                action, _ = self._actions.admit(request.body, False)
             except OutsideSpaceError as error:
                 request.refuse(f"that is no action of this world: {error}")
                 return False
