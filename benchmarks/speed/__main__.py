@@ -1,18 +1,21 @@
 """Prints each ratio beside its target, and exits with 1 if one is missed. It needs the machine to itself."""
 
 import argparse
+import contextlib
+import itertools
 import os
 import statistics
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
 
-from benchmarks.speed import copying, costs, ours, peers, work
+from benchmarks.speed import copying, costs, ours, peers, programs, work
 
 SERVER = "EVERLEARN_TEST_DATABASE"
 LAYOUTS = [(pairs, connections) for pairs in (1, 2) for connections in (1, 4, 16, 32)]
-TRIAL_SECONDS = 1.5
+Choice = TypeVar("Choice")
 
 
 class Ratio(NamedTuple):
@@ -43,19 +46,18 @@ class Ratio(NamedTuple):
 
 
 def many() -> Iterator[Ratio]:
-    """Each peer is timed anew in its best layout, before and after, since the machine's speed drifts."""
     others: dict[str, tuple[Callable[[], float], float]] = {}
-    for name, peer in (("dm_env_rpc", "dm_rpc"), ("OpenEnv", "open_env")):
-        rates = peers.served(peer, work.POLE, LAYOUTS, TRIAL_SECONDS)
-        pairs, connections = best = max(rates, key=rates.__getitem__)
-        others[f"{name}, {pairs} × {connections} connections"] = (partial(peers.one_layout, peer, work.POLE, best), 6)
-    count = max((4, 16, 64), key=partial(peers.async_vector, seconds=TRIAL_SECONDS))
-    others[f"AsyncVectorEnv of {count}"] = (partial(peers.async_vector, count), 2.5)
-    others["a bare loop"] = (peers.bare, 0.4)
-    before = {name: timed() for name, (timed, _) in others.items()}
-    rate = ours.study(64, 100_000).rate
-    for name, (timed, least) in others.items():
-        yield Ratio("64 lifetimes", rate, name, (before[name] + timed()) / 2, least)
+    with contextlib.ExitStack() as stack:
+        for name, peer in (("dm_env_rpc", "dm_rpc"), ("OpenEnv", "open_env")):
+            timed = stack.enter_context(peers.served(peer, work.POLE, 2))
+            pairs, connections = best = _fastest(LAYOUTS, timed)
+            others[f"{name}, {pairs} × {connections} connections"] = (partial(timed, best), 6)
+        count = _fastest((4, 16, 64), peers.async_vector)
+        others[f"AsyncVectorEnv of {count}"] = (partial(peers.async_vector, count), 2.5)
+        others["a bare loop"] = (peers.bare, 0.4)
+        rate, rates = _in_turns([timed for timed, _ in others.values()], 64, 100_000)
+    for (name, (_, least)), other in zip(others.items(), rates, strict=True):
+        yield Ratio("64 lifetimes", rate, name, other, least)
 
 
 def ppo() -> Iterator[Ratio]:
@@ -63,9 +65,12 @@ def ppo() -> Iterator[Ratio]:
         ("PPO with 32 lanes", 2_000_000, 4, 4, 0.8),
         ("The same with 10 epochs in batches of 64", 200_000, 10, 64, None),
     ):
-        alone = steps / ours.command(["ppo.py", *map(str, (steps, epochs, batches))]).seconds
         agent = {"class": "ppo.py:PPO", "envs": 32, "params": {"epochs": epochs, "batches": batches}}
-        yield Ratio(label, ours.study(1, steps, agent).rate, "the same code on its own", alone, least)
+        with programs.python(["ppo.py", *map(str, (steps, epochs, batches))]) as alone:
+            alone.take_turn(1)
+            rate = ours.study(1, steps, agent, between=partial(alone.take_turn, 0.8 * programs.TURN_SECONDS)).rate
+            alone.finish()
+        yield Ratio(label, rate, "the same code on its own", steps / alone.seconds, least)
 
 
 def beside() -> Iterator[Ratio]:
@@ -83,12 +88,11 @@ def one() -> Iterator[Ratio]:
         ("1 lifetime", work.POLE, 100_000, 1),
         ("1 lifetime, RGB-D", work.CAMERA, 30_000, 1.3),
     ):
-        peer = peers.one_layout("dm_rpc", world, (1, 1))
-        rate = ours.study(1, steps, world=world).rate
-        peer = (peer + peers.one_layout("dm_rpc", world, (1, 1))) / 2
-        yield Ratio(label, rate, "dm_env_rpc", peer, least)
-        with ours.over_grpc() as (agent, _):
-            yield Ratio(f"{label}, at an address", ours.study(1, steps // 2, agent, world).rate, "dm_env_rpc", peer)
+        with peers.served("dm_rpc", world, 1) as timed, ours.over_grpc() as (agent, _):
+            rate, (peer,) = _in_turns([partial(timed, (1, 1))], 1, steps, world=world)
+            yield Ratio(label, rate, "dm_env_rpc", peer, least)
+            rate, (peer,) = _in_turns([partial(timed, (1, 1))], 1, steps // 2, agent=agent, world=world)
+            yield Ratio(f"{label}, at an address", rate, "dm_env_rpc", peer)
 
 
 def writing() -> Iterator[Ratio]:
@@ -97,14 +101,14 @@ def writing() -> Iterator[Ratio]:
 
 
 def steps() -> Iterator[Ratio]:
-    small, large = (ours.study(64, total // 64, watch=True) for total in (1_000_000, 10_000_000))
+    small, large = _small_and_large(lambda times, **how: ours.study(64, times * 1_000_000 // 64, watch=True, **how))
     yield Ratio("10 million steps", large.seconds, "1 million", small.seconds, most=11, unit="s")
     yield Ratio("10 million steps", large.memory / 2**20, "1 million", small.memory / 2**20, most=1.2, unit="MB")
 
 
 def lifetimes() -> Iterator[Ratio]:
-    small, large = (ours.study(count, 1_000).seconds for count in (100, 1000))
-    yield Ratio("1,000 lifetimes", large, "100", small, most=11, unit="s")
+    small, large = _small_and_large(lambda times, **how: ours.study(times * 100, 1_000, **how))
+    yield Ratio("1,000 lifetimes", large.seconds, "100", small.seconds, most=11, unit="s")
 
 
 def starting() -> Iterator[Ratio]:
@@ -113,11 +117,38 @@ def starting() -> Iterator[Ratio]:
         "everlearn --help": ["-m", "everlearn", "--help"],
         "from everlearn_sdk import Agent": ["-c", "from everlearn_sdk import Agent"],
     }
-    rounds = [{name: 1000 * ours.command(words).seconds for name, words in commands.items()} for _ in range(15)]
+    rounds = [{name: 1000 * programs.seconds_of(words) for name, words in commands.items()} for _ in range(15)]
     medians = {name: statistics.median(each[name] for each in rounds) for name in commands}
     base = medians.pop("libraries")
     for name, own in medians.items():
         yield Ratio(f"`{name}`", own, "importing grpc, numpy and gymnasium", base, most=1.25, unit="ms")
+
+
+def _fastest(choices: Sequence[Choice], timed: Callable[[Choice], float]) -> Choice:
+    """The best three of a first round meet twice more, so that no slow moment decides."""
+    best = sorted(choices, key=timed)[-3:]
+    totals = map(sum, zip(*([timed(each) for each in best] for _ in range(2)), strict=True))
+    return max(zip(best, totals, strict=True), key=itemgetter(1))[0]
+
+
+def _in_turns(others: Sequence[Callable[[], float]], *size: int, **how: Any) -> tuple[float, list[float]]:
+    """The rate of a study, and the mean rate of each of the others, of which one runs between two of its turns."""
+    rates = [[timed()] for timed in others]
+    turns = itertools.cycle(zip(others, rates, strict=True))
+
+    def between() -> None:
+        timed, found = next(turns)
+        found.append(timed())
+
+    return ours.study(*size, between=between, **how).rate, [*map(statistics.fmean, rates)]
+
+
+def _small_and_large(study: Callable[..., ours.Timing]) -> tuple[ours.Timing, ours.Timing]:
+    """A study, and one of ten times its size. The small one is the mean of its runs between the large one's turns."""
+    runs = [study(1)]
+    large = study(10, between=lambda: runs.append(study(1)), turn=3.5 * runs[0].seconds)
+    seconds, memory = statistics.fmean(run.seconds for run in runs), min(run.memory for run in runs)
+    return runs[0]._replace(seconds=seconds, memory=memory), large
 
 
 PARTS: dict[str, Callable[[], Iterator[Ratio]]] = {

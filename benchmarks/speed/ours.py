@@ -2,11 +2,9 @@
 
 import contextlib
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +13,9 @@ import sqlalchemy as sa
 import yaml
 
 from benchmarks.speed import peers, work
+from benchmarks.speed.programs import HERE, TURN_SECONDS, python
 from everlearn_db import Store, tables
 
-HERE = Path(__file__).parent
 LEAN = {"class": "work.py:Lean"}
 
 
@@ -25,9 +23,7 @@ class Timing(NamedTuple):
     steps: int
     seconds: float
     memory: int
-    """The most that all its processes took together, with what they share counted once. 0 unless it was watched."""
     cpu_seconds: float
-    """Of all its processes. 0 unless it was watched."""
 
     @property
     def rate(self) -> float:
@@ -40,12 +36,14 @@ def study(
     agent: dict[str, Any] = LEAN,
     world: str = work.POLE,
     *,
+    between: Callable[[], object] | None = None,
+    turn: float = TURN_SECONDS,
     watch: bool = False,
     store: str | None = None,
     flags: Sequence[str] = (),
     **settings: Any,
 ) -> Timing:
-    """`steps` are each lifetime's. `settings` replace keys of the study."""
+    """`steps` are each lifetime's. `between` is called between its turns, and `settings` replace keys of the study."""
     file = {
         "repeats": lifetimes,
         "agents": {"agent": agent},
@@ -60,30 +58,14 @@ def study(
             shutil.copy(HERE / source, folder)
         (folder / "study.yaml").write_text(yaml.safe_dump(file))
         location = store or str(folder / "store")
-        timing = command(["-m", "everlearn", "run", "study.yaml", "--store", location, *flags], folder, watch)
+        with python(["-m", "everlearn", "run", "study.yaml", "--store", location, *flags], folder, watch) as program:
+            program.finish(between, turn)
         with contextlib.closing(Store(location)) as opened:
             ((played,),) = opened.database.select(sa.select(sa.func.sum(tables.episodes.c.steps)))
             ((kept,),) = opened.database.select(sa.select(sa.func.count()).select_from(tables.transitions))
     if file["record"] == "all" and kept != played:
         raise RuntimeError(f"{played:,} steps were played, and {kept:,} recorded")
-    return timing._replace(steps=int(played))
-
-
-def command(arguments: Sequence[str], folder: Path = HERE, watch: bool = False) -> Timing:
-    """Python with these arguments."""
-    with tempfile.TemporaryFile("w+") as output:
-        started, memory, used = time.perf_counter(), 0, {}
-        process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=output, stderr=output)
-        while watch and process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                family = [root := psutil.Process(process.pid), *root.children(recursive=True)]
-                used |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
-                memory = max(memory, sum(each.memory_full_info().pss for each in family))
-            time.sleep(0.25)
-        if process.wait():
-            output.seek(0)
-            raise RuntimeError(output.read())
-        return Timing(0, time.perf_counter() - started, memory, sum(used.values()))
+    return Timing(int(played), program.seconds, program.memory, program.cpu_seconds)
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ import importlib
 import multiprocessing
 import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ import gymnasium
 
 from benchmarks.speed import work
 
-SECONDS = 5.0
+SECONDS = 1.5
 _SPAWN = multiprocessing.get_context("spawn")
 Layout = tuple[int, int]
 """Pairs of a client's process and a server's, and the connections of each pair."""
@@ -32,32 +32,29 @@ def bare() -> float:
     return steps / (time.perf_counter() - end + SECONDS)
 
 
-def async_vector(count: int, seconds: float = SECONDS) -> float:
+def async_vector(count: int) -> float:
     makers = [partial(work.make, work.POLE)] * count
     with contextlib.closing(gymnasium.vector.AsyncVectorEnv(makers, autoreset_mode="SameStep")) as envs:
-        (seen, _), steps, end = envs.reset(seed=0), 0, time.perf_counter() + seconds
+        (seen, _), steps, end = envs.reset(seed=0), 0, time.perf_counter() + SECONDS
         while time.perf_counter() < end:
             seen, steps = envs.step((seen[:, 2] > 0).astype(int))[0], steps + count
-        return steps / seconds
+        return steps / SECONDS
 
 
-def one_layout(peer: str, world: str, layout: Layout) -> float:
-    return served(peer, world, [layout], SECONDS)[layout]
-
-
-def served(peer: str, world: str, layouts: Sequence[Layout], seconds: float) -> dict[Layout, float]:
-    """`peer` is a module with `serve` and `play`."""
-    most = max(pairs for pairs, _ in layouts)
+@contextlib.contextmanager
+def served(peer: str, world: str, most_pairs: int) -> Iterator[Callable[[Layout], float]]:
+    """`peer` is a module with `serve` and `play`. Gives what times it."""
     with contextlib.ExitStack() as stack:
-        ports = [stack.enter_context(_server(peer, world)) for _ in range(most)]
+        ports = [stack.enter_context(_server(peer, world)) for _ in range(most_pairs)]
         clients = [stack.enter_context(ProcessPoolExecutor(1, _SPAWN)) for _ in ports]
 
-        def rate(pairs: int, connections: int, length: float) -> float:
-            jobs = [clients[at].submit(_call, peer, "play", ports[at], connections, length) for at in range(pairs)]
+        def rate(layout: Layout) -> float:
+            pairs, connections = layout
+            jobs = [clients[at].submit(_call, peer, "play", ports[at], connections, SECONDS) for at in range(pairs)]
             return sum(job.result() for job in jobs)
 
-        rate(most, 1, 0.2)  # their imports, so that the clients start together
-        return {layout: rate(*layout, seconds) for layout in layouts}
+        rate((most_pairs, 1))  # their imports, so that the clients start together
+        yield rate
 
 
 def free_port() -> int:
