@@ -181,11 +181,15 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run a study or a suite, or what is left of it, and show its scorecard."""
+    from everlearn.executors.processes import end_fork_servers, workers_server
+
+    if on is Site.local and not in_process:
+        workers_server()
+
     from everlearn.cli.choosing import choose_study
 
     file = _warned(choose_study(study, agents or (), params or (), name=name, seed=seed, repeats=repeats))
 
-    from everlearn.executors.processes import end_fork_servers
     from everlearn.executors.run import Options
     from everlearn_db.backend import is_shared
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from everlearn.executors.forking import PYTHON
 from everlearn.executors.launch import agents_server
-from everlearn.executors.processes import Child, Output, describe_exit, fork_server, steady_variables
+from everlearn.executors.processes import Child, Output, describe_exit, steady_variables, workers_server
 from everlearn.executors.station import Halted, Launch, Station
 from everlearn.executors.worker import Answer, Call, Desk, Order
 from everlearn.runner.faults import TRIES
@@ -20,8 +20,6 @@ from everlearn.study.file import StudyFile
 from everlearn_db import StoreUnavailableError
 
 _STOP_SECONDS = 2
-_WORKER_MODULES = ("everlearn.executors.prepare", "sqlalchemy.dialects.sqlite")
-"""With what they import, all that every worker needs."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +57,11 @@ class ProcessPool:
         if worker not in self._children:
             ours, theirs = multiprocessing.connection.Pipe()
             self._children[worker] = (child := Child(), ours)
-            variables = os.environ | steady_variables()
-            workers, agents = fork_server(_WORKER_MODULES, variables), agents_server(self._file.study)
+            workers, agents = workers_server(), agents_server(self._file.study)
             with theirs:
                 command = [*PYTHON, "everlearn.executors.worker_main", str(theirs.fileno())]
                 keep = [theirs.fileno(), *([agents.descriptor] if agents else [])]
-                child.start(command, self._file.folder, variables, Output(), keep, workers)
+                child.start(command, self._file.folder, os.environ | steady_variables(), Output(), keep, workers)
             orders = [agents, self._file.study, order]
         with contextlib.suppress(OSError):  # `receive` reports that it has died
             for each in orders:

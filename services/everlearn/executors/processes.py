@@ -24,6 +24,8 @@ TAIL_CHARACTERS = 8_000
 _TAIL_LINES = 30
 _DRAIN_READS = 32
 _MOST_SERVERS = 6
+_WORKER_MODULES = ("everlearn.executors.prepare", "sqlalchemy.dialects.sqlite")
+"""With what they import, all that every worker needs."""
 _SHELL_SIGNAL_BASE = 128
 _FATAL_SIGNALS = (signal.SIGABRT, signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM)
 _SOCKET_PATH_BYTES = 100
@@ -157,6 +159,11 @@ def fork_server(modules: tuple[str, ...], variables: Mapping[str, str]) -> ForkS
         if len(_servers) > _MOST_SERVERS:
             _end_server(next(iter(_servers)))
         return _servers[key][0]
+
+
+def workers_server() -> ForkServer | None:
+    """Call it early, and it does its imports while this process does its own."""
+    return fork_server(_WORKER_MODULES, os.environ | steady_variables())
 
 
 def end_fork_servers() -> None:
