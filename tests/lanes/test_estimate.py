@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 
 from everlearn.checks.costs import Costs
+from everlearn.checks.estimate import estimate
 from everlearn.checks.savings import cuts, possible_metrics
 from everlearn.checks.study import check_study
 from everlearn.checks.tokens import Tokens
 from everlearn.cli.findings import findings_as_json, print_findings
+from everlearn.executors.capacity import Capacity
 from everlearn.metrics.catalogue import METRICS
 from everlearn.study.file import load_study
 from everlearn_db import Store, ledger
@@ -158,3 +160,10 @@ def test_a_task_that_nobody_has_played_is_taken_to_be_like_the_others_in_its_wor
         update={"worlds": dict(zip(plan.worlds, [unplayed, unplayed, WORLD, unplayed], strict=True))}
     )
     assert Costs(0, 0, 0, 0, {"a": 12}).lengths(plan) == {"a": 12, "b": 12, "c": 7, "d": 200}
+
+
+def test_a_transition_takes_more_disk_on_a_server():
+    plan = plan_of(repeats=1, phases=[{"task": "a", "steps": 70_000}], probe={"episodes": 0}, record="all")
+    costs, capacity = {"one": Costs(0, 0, 0, 0, {"a": 70_000})}, Capacity.of_this_machine(1, False)
+    sizes = [estimate(plan, costs, capacity, on_server)["learn"].disk_bytes / 70_000 for on_server in (False, True)]
+    assert sizes == pytest.approx([77, 167], abs=1)

@@ -13,6 +13,8 @@ from everlearn.study.plan import Plan, Variant
 from everlearn.study.recording import ROW_BYTES
 from everlearn.study.size import event_step, phase_steps, workload
 
+_SERVER_ROW_BYTES = 150
+"""What a transition takes in TimescaleDB beside its observation, with its index."""
 _EPISODE_BYTES = 100
 _SUMMARY_BYTES_PER_STEP = 0.5
 _SEGMENT_BYTES = 1000
@@ -27,16 +29,17 @@ class RoleEstimate:
     disk_bytes: int = 0
 
 
-def estimate(plan: Plan, costs: Mapping[str, Costs], capacity: Capacity) -> dict[str, RoleEstimate]:
+def estimate(plan: Plan, costs: Mapping[str, Costs], capacity: Capacity, on_server: bool) -> dict[str, RoleEstimate]:
     """By role, for the agents in `costs`. Snapshots and the overhead of segments count under `learn`."""
     study, recording = plan.study, plan.recording
     kept = 0 if recording.level == "summary" else 1 / recording.every
+    row_bytes = _SERVER_ROW_BYTES if on_server else ROW_BYTES
     roles = {"learn": RoleEstimate()}
     for (agent, cost), (repeat, repeats) in itertools.product(costs.items(), study.distinct_orders().items()):
         lengths, parallel = cost.lengths(plan), _side_by_side(plan, agent, cost, capacity)
         each = workload(study, lengths, study.agents[agent].envs, repeat, plan.pins(agent))
         for (task, role), steps in each.steps.items():
-            step_bytes = kept * (plan.world(Variant(task)).observation_bytes + ROW_BYTES) + _SUMMARY_BYTES_PER_STEP
+            step_bytes = kept * (plan.world(Variant(task)).observation_bytes + row_bytes) + _SUMMARY_BYTES_PER_STEP
             step_seconds = cost.learn_seconds if role in ("learn", "fresh", "pinned") else cost.act_seconds
             total = roles.setdefault(role, RoleEstimate())
             total.episodes += repeats * math.ceil(steps / lengths[task])

@@ -19,6 +19,7 @@ from everlearn.study.errors import quote
 from everlearn.study.file import StudyFile
 from everlearn.study.plan import Plan, variants
 from everlearn_db import DEFAULT_TEAM, StoreError
+from everlearn_db.backend import is_shared
 
 _SURVIVES = "its process survives"
 
@@ -70,7 +71,8 @@ def check_study(
     warnings = [*plan.warnings(), *window_warnings(plan, costs), *_trial_warnings(plan, tried)]
     tokens = _tokens(plan, costs, store, team, warnings)
     spent = {name: each.spent for name, each in tried.items()}
-    return Checked(plan, findings, warnings, estimate(plan, costs, capacity), capacity.cores, tokens, spent)
+    roles = estimate(plan, costs, capacity, on_server=is_shared(store or ""))
+    return Checked(plan, findings, warnings, roles, capacity.cores, tokens, spent)
 
 
 def _tokens(plan: Plan, costs: dict[str, Costs], store: str | None, team: str, warnings: list[str]) -> Forecast | None:
