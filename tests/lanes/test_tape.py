@@ -10,8 +10,11 @@ from types import SimpleNamespace
 import pytest
 from gymnasium.spaces import Discrete
 
+from everlearn.metrics.actions import alphabet_of
+from everlearn.metrics.entropy import action_entropy
 from everlearn.runner import backlog as backlogs
 from everlearn.runner.backlog import Backlog
+from everlearn.runner.blocks import Blocks
 from everlearn.runner.recorder import Recorder
 from everlearn.runner.tape import Tape
 from everlearn.study.plan import Recording
@@ -96,3 +99,16 @@ def test_a_block_that_ended_before_the_first_tokens_has_its_entropy_however_long
     recorder.report({"tokens": 5})
     recorder.finish()
     assert rows == [(1, 96, 4, 1.0, 1.0, None), (1, 100, 6, 1.0, None, None)]
+
+
+@pytest.mark.parametrize("choices", [2, 3, 9])
+def test_a_block_has_its_own_entropy_whatever_blocks_came_before(choices):
+    rows, space, draw = [], Discrete(choices), random.Random(choices)
+    writer = SimpleNamespace(add=lambda table, row, size=0: rows.append(row))
+    alphabet, codec = alphabet_of(space), codec_for(space)
+    blocks, actions = Blocks(writer, 1, alphabet, codec, 0, False), draw.choices(range(choices), k=20_030)
+    blocks.held += [(0, b"", 1.0, 0, codec.encode(action)) for action in actions]
+    blocks.catch_up()
+    blocks.close()
+    parts = (alphabet.spell(actions[at : at + 100]) for at in range(0, len(actions), 100))
+    assert [row[4] for row in rows] == [action_entropy(alphabet, part) for part in parts]

@@ -156,6 +156,12 @@ def test_keys_and_seeds_stay_as_stores_know_them():
     assert (birth_seed(7, 0), episode_seeds(7, 0, "a", 1, 0)) == (1958705023, (944168992, 1382521509))
 
 
+@pytest.mark.parametrize("path", [(7, 0, "a", 1, 0), (2**70, 3, 'é", 1]\\', None, 10**12), (0, 1, "%d", 2, 1)])
+def test_the_seeds_of_an_episode_are_hashes_of_its_path(path):
+    world, agent = (int(key_of(whose, *path)[:8], 16) >> 1 for whose in ("world", "agent"))
+    assert episode_seeds(*path) == (world & ~1 | (path[3] is None), agent)
+
+
 def test_a_plan_reads_back_as_it_was_stored():
     agents = {"one": {"class": "a:B", "params": {"x": float("inf"), "y": None}, "resources": {"memory": "1Gi"}}}
     tasks = {"a": {"world": "W", "score": "none", "wrappers": ["X", {"Y": {"z": 1}}]}}

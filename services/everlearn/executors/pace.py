@@ -55,6 +55,8 @@ class Pulse:
         self._called_at: float | None = None
         self._cpu = (0.0, 0.0)
         """When the agent was last looked at, and the seconds that it had used."""
+        self._computing: int | None = None
+        """The process of the agent's that was then at work."""
         threading.Thread(target=self._watch, daemon=True).start()
 
     def follow(self, agent: RunningAgent) -> RunningAgent:
@@ -94,6 +96,7 @@ class Pulse:
                 continue
             if agent is not watched:
                 looks.clear()
+                self._computing = None
             watched = agent
             looks.append(self._is_waiting(agent.group))
             if waits != (sum(looks) >= _MOSTLY):
@@ -105,13 +108,16 @@ class Pulse:
         called_at, now = self._called_at, time.monotonic()
         if called_at is None or now - called_at < _SHORT_CALL_SECONDS:  # so a fast agent is hardly ever looked at
             return False
-        used, runnable = 0.0, False
+        if self._computing and _is_runnable(self._computing):  # which spares a search through all processes
+            return False
+        used, self._computing = 0.0, None
         for process in _members(group):
             with contextlib.suppress(psutil.Error, OSError):
                 used += sum(process.cpu_times()[:4])
-                runnable = runnable or _is_runnable(process.pid)
+            if not self._computing and _is_runnable(process.pid):
+                self._computing = process.pid
         (then, before), self._cpu = self._cpu, (now, used)
-        return not runnable and used - before < _BUSY_SHARE * (now - then)
+        return not self._computing and used - before < _BUSY_SHARE * (now - then)
 
 
 def _members(group: int | None) -> set[psutil.Process]:
@@ -128,7 +134,9 @@ def _members(group: int | None) -> set[psutil.Process]:
 def _is_runnable(pid: int) -> bool:
     """On a loaded machine a process gets little CPU time, but Linux shows that it wants more, or waits for the disk."""
     states = (path.read_bytes().rpartition(b")")[2].split()[0] for path in Path(f"/proc/{pid}/task").glob("*/stat"))
-    return any(state in (b"R", b"D") for state in states)
+    with contextlib.suppress(OSError):  # it has ended
+        return any(state in (b"R", b"D") for state in states)
+    return False
 
 
 def _memory(group: int | None) -> int:

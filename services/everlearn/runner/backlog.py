@@ -7,6 +7,8 @@ from collections.abc import Callable
 _MOST_BYTES = 1 << 20
 _MOST_SECONDS = 0.3
 _LOOK_SECONDS = 0.025
+_KEEN_SECONDS = 0.004
+_KEEN_LOOKS = 250
 
 
 class Backlog:
@@ -52,10 +54,13 @@ class Backlog:
         self._bytes, self._caught_up_at = 0, time.monotonic()
 
     def _watch(self) -> None:
+        """Looking costs the runner a little, so it looks often only after an answer that was late."""
+        keen = 0
         while not self._closed and self._holds.wait():
-            seen = self._messages
-            time.sleep(_LOOK_SECONDS)
+            seen, keen = self._messages, max(keen - 1, 0)
+            time.sleep(_KEEN_SECONDS if keen else _LOOK_SECONDS)
             if seen == self._messages and self._turn.acquire(blocking=False):
+                keen = keen or _KEEN_LOOKS
                 try:
                     if not self._closed:
                         self.clear()

@@ -1,6 +1,7 @@
 """Sums up an attempt's steps in blocks, which begin at each hundredth step of the phase wherever the segment does."""
 
 import operator
+from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
 
@@ -9,6 +10,9 @@ from everlearn.metrics.entropy import BLOCK_STEPS, action_entropy, pack
 from everlearn.runner.message import Step
 from everlearn_db import Writer, tables
 from everlearn_sdk.codecs import Codec
+
+_FEW_BYTES = 32
+_REMEMBERED = 256
 
 
 def spell(alphabet: Alphabet, codec: Codec, actions: Sequence[bytes]) -> Symbols:
@@ -28,6 +32,7 @@ class Blocks:
         self._rewards = 0.0
         self.spends = False
         """Whether the agent has reported tokens."""
+        self._entropies: dict[frozenset[tuple[bytes, int]], float] = {}
 
     def catch_up(self) -> None:
         at = 0
@@ -45,12 +50,20 @@ class Blocks:
             return
         entropy = part = None
         if self._actions:
-            symbols = spell(self._alphabet, self._codec, self._actions)
             # Fewer actions look more alike, and where a segment that spends ends is a matter of its prices and its cap.
             if steps == BLOCK_STEPS or not self.spends:
-                entropy = action_entropy(self._alphabet, symbols)
+                entropy = self._entropy()
             if steps < BLOCK_STEPS and self._learns:
-                part = pack(self._alphabet, symbols)
+                part = pack(self._alphabet, spell(self._alphabet, self._codec, self._actions))
         row = (self._attempt, self._start, steps, self._rewards / steps, entropy, part)
         self._writer.add(tables.summaries, row, len(part or b""))
         self._start, self._actions, self._rewards = self._step, [], 0.0
+
+    def _entropy(self) -> float:
+        """It depends only on how often each action was taken, and where they are few, those counts recur."""
+        counts = frozenset(Counter(self._actions).items())
+        if (entropy := self._entropies.get(counts)) is None:
+            entropy = action_entropy(self._alphabet, spell(self._alphabet, self._codec, self._actions))
+            if len(self._entropies) < _REMEMBERED and sum(len(action) for action, _ in counts) <= _FEW_BYTES:
+                self._entropies[counts] = entropy
+        return entropy

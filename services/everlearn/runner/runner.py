@@ -146,7 +146,7 @@ class Runner:
                 continue
             tab = self._tabs[play.attempt]
             if is_over or tab.paused or tab.fault:
-                self._guard(play, bool, is_over)
+                self._conclude(play, is_over)
 
     def _catch_up(self) -> None:
         for play in self._plays.values():
@@ -167,9 +167,17 @@ class Runner:
 
     def _guard(self, play: Play, move: Callable[..., bool | None], *arguments: object) -> None:
         """Make a move, and end the segment if that finishes it or has a fault."""
-        result: Outcome | FaultError
         try:
             is_over = bool(move(*arguments))
+        except Exception as error:
+            self._end(play, self._fault_of(play, error))
+        else:
+            self._conclude(play, is_over)
+
+    def _conclude(self, play: Play, is_over: bool) -> None:
+        """Commit a segment that is over, and end one that was told to pause."""
+        result: Outcome | FaultError
+        try:
             self._heed_pause(play, is_over)
             if not is_over:
                 return
