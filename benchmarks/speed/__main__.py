@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import itertools
 import os
+import signal
 import statistics
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from benchmarks.speed import copying, costs, ours, peers, programs, work
+from everlearn.executors.processes import steady_variables
 
 SERVER = "EVERLEARN_TEST_DATABASE"
 LAYOUTS = [(pairs, connections) for pairs in (1, 2) for connections in (1, 4, 16, 32)]
@@ -61,14 +63,15 @@ def many() -> Iterator[Ratio]:
 
 
 def ppo() -> Iterator[Ratio]:
-    for label, steps, epochs, batches, least in (
-        ("PPO with 32 lanes", 2_000_000, 4, 4, 0.8),
-        ("The same with 10 epochs in batches of 64", 200_000, 10, 64, None),
+    """The code on its own has shorter turns where it is faster, so that the two end at about the same time."""
+    for label, steps, epochs, batches, share, least in (
+        ("PPO with 32 lanes", 2_000_000, 4, 4, 0.7, 0.8),
+        ("The same with 10 epochs in batches of 64", 200_000, 10, 64, 0.9, None),
     ):
         agent = {"class": "ppo.py:PPO", "envs": 32, "params": {"epochs": epochs, "batches": batches}}
         with programs.python(["ppo.py", *map(str, (steps, epochs, batches))]) as alone:
             alone.take_turn(1)
-            rate = ours.study(1, steps, agent, between=partial(alone.take_turn, 0.8 * programs.TURN_SECONDS)).rate
+            rate = ours.study(1, steps, agent, between=partial(alone.take_turn, share * programs.TURN_SECONDS)).rate
             alone.finish()
         yield Ratio(label, rate, "the same code on its own", steps / alone.seconds, least)
 
@@ -147,8 +150,8 @@ def _small_and_large(study: Callable[..., ours.Timing]) -> tuple[ours.Timing, ou
     """A study, and one of ten times its size. The small one is the mean of its runs between the large one's turns."""
     runs = [study(1)]
     large = study(10, between=lambda: runs.append(study(1)), turn=3.5 * runs[0].seconds)
-    seconds, memory = statistics.fmean(run.seconds for run in runs), min(run.memory for run in runs)
-    return runs[0]._replace(seconds=seconds, memory=memory), large
+    # Only the first has its memory to itself. The others share libraries with the large one.
+    return runs[0]._replace(seconds=statistics.fmean(run.seconds for run in runs)), large
 
 
 PARTS: dict[str, Callable[[], Iterator[Ratio]]] = {
@@ -166,7 +169,9 @@ def main() -> int:
     for name in () if os.environ.get(SERVER) else {"writing", "costs"}.intersection(chosen):
         print(f"left out: {name}, which needs the URL of a TimescaleDB in {SERVER}", file=sys.stderr)
         chosen.remove(name)
-    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    os.environ |= steady_variables()  # so that the peers have the threads and the allocator of Everlearn's processes
+    for number in (signal.SIGTERM, signal.SIGHUP):  # or a program that is between its turns would stay stopped
+        signal.signal(number, signal.default_int_handler)
     print("| Work | Everlearn | Against | | Ratio | Target |\n|---|---:|---|---:|---:|---|")
     missed = False
     for name in filter(PARTS.__contains__, chosen):
