@@ -104,7 +104,8 @@ build/bench/.ready: pyproject.toml constraints.txt benchmarks/speed/requirements
 	$(INSTALL) --editable '.[dev,all]'
 	@touch $@ .venv/.airflow .venv/.tools .venv/.product
 
+# Compiling all of PyTorch would take longer than installing it, and the tests import a small part.
 $(SB3_VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(SB3_VENV)
-	$(SB3_VENV)/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[sb3]' pytest
+	$(SB3_VENV)/bin/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable '.[sb3]' pytest
 	@touch $@
