@@ -47,7 +47,7 @@ def delimited_rows(text: str, source: Source, needed: Sequence[Column]) -> tuple
     """The table without its rows, and those one by one, however many they are."""
     header = _find_header(text, source, needed)
     text = text.split("\n", header.line - 1)[-1]
-    is_quoted = bool(re.match(rf'(?:"[^"]*+"{re.escape(header.delimiter)}?)++\n', text))
+    is_quoted = bool(re.match(rf'(?>"[^"]*+"{re.escape(header.delimiter)}?)++\n', text))
     records = _records(io.StringIO(_without_missing(text, header.delimiter) if is_quoted else text), header, source)
     names = [name.strip() for name in next(records)[1]]
     while not names[-1]:
@@ -106,7 +106,7 @@ def _check_titles(header: _Header, above: Iterable[_Header], source: Source) -> 
 def _without_missing(text: str, delimiter: str) -> str:
     """R quotes the header and all text, and writes a bare NA where there is no value."""
     inner = f"[^{re.escape(delimiter)}\n]"
-    return re.sub(rf'(?<!{inner})(?:( *+(?:"[^"]*+")++)|NA(?!{inner}))', r"\1", text) if "NA" in text else text
+    return re.sub(rf'(?<!{inner})(?:( *+(?>"[^"]*+")++)|NA(?!{inner}))', r"\1", text) if "NA" in text else text
 
 
 def _records(lines: Iterable[str], header: _Header, source: Source) -> Iterator[tuple[int, list[str]]]:

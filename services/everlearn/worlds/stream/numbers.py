@@ -12,7 +12,7 @@ _SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10*
 _NUMBER = re.compile(
     rf"""
     (?P<sign>(?:[-+]|\bminus\ |\bnegative\ |[负負]|マイナス)(?:{_CURRENCY}\ ?)?)?
-    (?P<digits>(?:\d++|(?<![\w.])\.\d++)(?:[.,'_]\d++|\ \d{{3}}(?!\d))*+)
+    (?P<digits>(?:\d++|(?<![\w.])\.\d++)(?>[.,'_]\d++|\ \d{{3}}(?!\d))*+)
     (?:e(?P<exponent>[-+]?\d++)|/(?P<divisor>\d++))?
     (?:\ (?P<scale>{"|".join(_SCALES)})s?\b)?
     """,
