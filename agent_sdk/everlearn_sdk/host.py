@@ -167,7 +167,7 @@ class Host:
         """Answer one message of the stream whose running episodes are `slots`."""
         began, response = time.monotonic(), pb.StepResponse()
         turns: defaultdict[str, _Turn] = defaultdict(_Turn)
-        for slot, info in request.infos.items() if request.infos else ():
+        for slot, info in request.infos.items():
             slots[slot].info = info_from_message(info)
         for name in request.consolidate:
             turns[name].consolidate = True

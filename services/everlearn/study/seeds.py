@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from functools import lru_cache
 
 
 def key_of(*inputs: object) -> str:
@@ -35,17 +34,8 @@ def episode_seeds(master: int, repeat: int, task: str, phase: int | None, episod
 
     A probe's world seeds are odd and all others even, so no probe is ever an episode that was learned from.
     """
-    world, agent = (
-        int.from_bytes(hashlib.sha256(b"%b, %d]" % (start, episode)).digest()[:4]) >> 1
-        for start in _starts(master, repeat, task, phase)
-    )
-    return world & ~1 | (phase is None), agent
-
-
-@lru_cache(maxsize=1024)
-def _starts(*path: object) -> list[bytes]:
-    """What `_seed` would hash ahead of an episode's number. Writing it costs as much as a step of a small world."""
-    return [json.dumps([whose, *path]).encode()[:-1] for whose in ("world", "agent")]
+    path = (master, repeat, task, phase, episode)
+    return _seed("world", *path) & ~1 | (phase is None), _seed("agent", *path)
 
 
 def random_policy_seeds(episode: int) -> tuple[int, int]:
